@@ -81,7 +81,7 @@ impl Built {
         for cell in
             self.cells.iter_mut().filter(|it| program.jobs.iter().any(|job| job.cell == it.id))
         {
-            (cell.status, cell.problem) = (Status::Error, Some(problem.clone()));
+            cell.give_up(problem);
         }
     }
 }

@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     build::bundle::{self, Bundle},
-    cuda::status::Status,
     gpu::GpuChoice,
     results::{Mode, Results},
     run::{self, Gpus, Source, sanitizer},
@@ -81,7 +80,7 @@ impl Args {
             packed = bundle::pack(bundle, &path).map(|left_behind| {
                 for (id, problem) in left_behind {
                     for cell in results.cells.iter_mut().filter(|cell| cell.id == id) {
-                        (cell.status, cell.problem) = (Status::Error, Some(problem.clone()));
+                        cell.give_up(&problem);
                     }
                 }
             });

@@ -63,6 +63,11 @@ impl CellResult {
         self.runs.push(run);
     }
 
+    /// Makes it an `error`, whatever was found out before.
+    pub fn give_up(&mut self, problem: &Problem) {
+        (self.status, self.problem) = (Status::Error, Some(problem.clone()));
+    }
+
     /// What is foretold against one GPU holds for the cell.
     pub(super) fn add_prediction(&mut self, other: Option<Predicted>) {
         if other.is_some() && !matches!(self.predicted, Some(Predicted::Incompatible(_))) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::trouble::OTHER_RESULTS;
 use crate::{
     build,
-    cuda::status::{Problem, Status},
+    cuda::status::Problem,
     matrix::Cell,
     results::{CellResult, Request, Results, merge},
 };
@@ -68,7 +68,7 @@ impl<'a> Ledger<'a> {
             let (result, loss) = (delivered.remove(&id), losses.get(&id));
             let mut result = result.or_else(|| loss.map(|_| build::unbuilt(cell, None)))?;
             if let Some(loss) = loss {
-                (result.status, result.problem) = (Status::Error, Some(loss.clone()));
+                result.give_up(loss);
             }
             Some(result)
         };
