@@ -1,4 +1,4 @@
-//! The hash that names file contents and steps.
+//! The hash that names file contents, steps and toolchains.
 
 use std::{fmt, fs::File, io, path::Path, str::FromStr};
 
@@ -14,6 +14,15 @@ impl Digest {
         Self(blake3::hash(bytes).into())
     }
 
+    /// Each part is ended by a zero byte, which none may hold.
+    pub fn of_parts<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        for part in parts {
+            hasher.update(part.as_ref()).update(&[0]);
+        }
+        Self(hasher.finalize().into())
+    }
+
     pub fn of_file(path: &Path) -> io::Result<Self> {
         Ok(Self(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().into()))
     }
@@ -23,6 +32,7 @@ impl Digest {
     }
 }
 
+/// In hexadecimal. `{:.16}` gives a short name.
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&blake3::Hash::from(self.0).to_hex())

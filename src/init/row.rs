@@ -15,7 +15,7 @@ use crate::{
         systems::{System, command_line::Reading},
     },
     input::paths,
-    toolchain::Library,
+    toolchain::is_cuda_library,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -97,7 +97,7 @@ impl Findings {
         let mut options = common(&all_options);
         let libraries: IndexSet<_> =
             all_options.iter().flat_map(|it| it.list(Key::Libraries)).collect();
-        let is_kept = |name: &&String| !is_whole || Library::is_known(name);
+        let is_kept = |name: &&String| !is_whole || is_cuda_library(name);
         replace(
             &mut options,
             Key::Libraries,

@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{
-    DOWNLOAD_FAILED, LockError, Settings, UNAVAILABLE, in_background,
+    DOWNLOAD_FAILED, Settings, SettingsError, UNAVAILABLE, in_background,
     lock::{CHANNEL, Pin},
     recipe::{CUDA_RELEASE, Recipe, package_of, platform},
     setback,
@@ -52,7 +52,7 @@ struct Connection {
 pub struct Unsolvable(pub String);
 
 impl Channel {
-    pub fn new(settings: &Settings, index_cache: PathBuf) -> Result<Self, LockError> {
+    pub fn new(settings: &Settings, index_cache: PathBuf) -> Result<Self, SettingsError> {
         let address = match settings.channel.as_deref().map(str::trim) {
             None | Some(CHANNEL) => {
                 let defaults = ChannelConfig::default_with_root_dir(PathBuf::new());
@@ -67,7 +67,9 @@ impl Channel {
         };
         // The text is not repeated, for it may hold a password.
         let address = address.ok_or_else(|| {
-            LockError("--channel (CUPROBE_CHANNEL) is neither an http(s) URL nor a folder".into())
+            SettingsError(
+                "--channel (CUPROBE_CHANNEL) is neither an http(s) URL nor a folder".into(),
+            )
         })?;
         let (connection, index_loaded) = Default::default();
         Ok(Self { address, offline: settings.offline, index_cache, connection, index_loaded })

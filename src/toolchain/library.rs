@@ -28,13 +28,6 @@ pub struct Library {
     pub run_dirs: Vec<PathBuf>,
 }
 
-impl Library {
-    /// Whether this is a CUDA library, which is found or installed.
-    pub fn is_known(name: &str) -> bool {
-        Known::named(name).is_some()
-    }
-}
-
 impl Contents for Library {
     fn vital(&self) -> &[PathBuf] {
         &self.link_dirs

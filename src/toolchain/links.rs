@@ -8,10 +8,10 @@ use std::{
 };
 
 use super::{
-    Library, Toolkit, cannot_write, digest,
+    Library, Toolkit, cannot_write,
     tool::{entries, file_name},
 };
-use crate::{cuda::status::Setback, system};
+use crate::{cache::Digest, cuda::status::Setback, system};
 
 /// From each link's place in the folder to what it points at.
 type Links = BTreeMap<PathBuf, PathBuf>;
@@ -31,7 +31,7 @@ pub fn classic_root(
     if root.starts_with(store) {
         // Prefixes never change, so their names tell what the links would be.
         let sources = folders().chain([root]).map(|it| it.as_os_str().as_encoded_bytes());
-        return make(store, &name, digest(sources.chain([LAYOUT])), || {
+        return make(store, &name, Digest::of_parts(sources.chain([LAYOUT])), || {
             classic_links(toolkit, libraries)
         });
     }
@@ -100,18 +100,20 @@ pub fn alone(name: &str, library: &Library, store: &Path) -> Result<Library, Set
     Ok(Library { include_dirs: vec![root.join("include")], link_dirs: lib.clone(), run_dirs: lib })
 }
 
-fn digest_of(links: &Links) -> String {
-    digest(links.iter().flat_map(<[_; 2]>::from).map(|path| path.as_os_str().as_encoded_bytes()))
+fn digest_of(links: &Links) -> Digest {
+    Digest::of_parts(
+        links.iter().flat_map(<[_; 2]>::from).map(|path| path.as_os_str().as_encoded_bytes()),
+    )
 }
 
 fn make(
     store: &Path,
     name: &str,
-    hash: String,
+    digest: Digest,
     links: impl FnOnce() -> Links,
 ) -> Result<PathBuf, Setback> {
     let parent = store.join("links");
-    let root = parent.join(format!("{name}-{}", &hash[..10]));
+    let root = parent.join(format!("{name}-{digest:.10}"));
     let create = || -> io::Result<()> {
         fs::create_dir_all(&parent)?;
         let scratch = tempfile::tempdir_in(&parent)?;

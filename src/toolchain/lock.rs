@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, io, path::Path};
 use rattler_conda_types::{Subdir, package::DistArchiveIdentifier};
 use serde::{Deserialize, Serialize};
 
-use super::{LockError, recipe::DEFINING};
+use super::{SettingsError, recipe::DEFINING};
 use crate::{cuda::version::Version, files::write_atomically};
 
 const FORMAT: u32 = 1;
@@ -67,7 +67,7 @@ impl Pin {
 
 impl Lock {
     /// A file that does not exist is an empty lock.
-    pub fn read(file: &Path) -> Result<Self, LockError> {
+    pub fn read(file: &Path) -> Result<Self, SettingsError> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
@@ -75,19 +75,19 @@ impl Lock {
 
         let name = file.display();
         let damaged = |why: &dyn std::fmt::Display| {
-            LockError(format!("{name} is damaged: {why}. Restore it, or delete it to pin anew"))
+            SettingsError(format!("{name} is damaged: {why}. Restore it, or delete it to pin anew"))
         };
         let text = match fs::read_to_string(file) {
             Ok(text) => text,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 return Ok(Self { format: FORMAT, platforms: BTreeMap::new() });
             }
-            Err(error) => return Err(LockError(format!("cannot read {name}: {error}"))),
+            Err(error) => return Err(SettingsError(format!("cannot read {name}: {error}"))),
         };
         let text = text.trim_start_matches('\u{feff}');
         let Header { format } = serde_json::from_str(text).map_err(|error| damaged(&error))?;
         if format > FORMAT {
-            return Err(LockError(format!(
+            return Err(SettingsError(format!(
                 "{name} has format {format}, from a newer cuprobe; this one reads format {FORMAT}. \
                  Upgrade cuprobe"
             )));

@@ -71,10 +71,10 @@ pub struct Settings {
     pub offline: bool,
 }
 
-/// The lock file or the flags that govern it are wrong.
+/// The flags, the variables or the lock file are wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct LockError(pub String);
+pub struct SettingsError(pub String);
 
 /// The channel, the cache or this machine does not have it.
 const UNAVAILABLE: Cause = Cause::named("toolchain-unavailable");
@@ -98,15 +98,6 @@ fn cannot_write(error: impl std::fmt::Display) -> Setback {
 
 fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// A short name for a sequence of byte strings.
-fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        hasher.update(part.as_ref()).update(&[0]);
-    }
-    hasher.finalize().to_hex()[..16].to_owned()
 }
 
 /// Runs slow work that does not yield, without holding up other tasks.

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    LockError, Settings, ToolkitSpec, UNAVAILABLE,
+    Settings, SettingsError, ToolkitSpec, UNAVAILABLE,
     channel::{Channel, Unsolvable},
     listed,
     lock::{Lock, Pin, Pinned, Series},
@@ -49,11 +49,13 @@ impl Pins {
         events: Events,
         channel: Arc<Channel>,
         store: Arc<Store>,
-    ) -> Result<Self, LockError> {
+    ) -> Result<Self, SettingsError> {
         let pinned = match &settings.lock_file {
             Some(file) => std::mem::take(Lock::read(file)?.on(platform())),
             None if settings.locked => {
-                return Err(LockError("--locked needs a matrix file with a cuprobe.lock".into()));
+                return Err(SettingsError(
+                    "--locked needs a matrix file with a cuprobe.lock".into(),
+                ));
             }
             None => Pinned::default(),
         };
@@ -161,7 +163,7 @@ impl Pins {
     }
 
     /// Every toolkit that can be installed, with its patch number, oldest first.
-    pub async fn toolkit_releases(&self) -> Result<Vec<Version>, Setback> {
+    async fn toolkit_releases(&self) -> Result<Vec<Version>, Setback> {
         Ok(self.installable(self.channel.versions(NVCC).await?).await?.releases)
     }
 
@@ -237,7 +239,7 @@ impl Pins {
     }
 
     /// Under `--locked`, refuses what the lock file does not pin.
-    pub fn check_locked(&self, recipes: &[Recipe], series: &[String]) -> Result<(), LockError> {
+    pub fn check_locked(&self, recipes: &[Recipe], series: &[String]) -> Result<(), SettingsError> {
         let Some(file) = self.settings.lock_file.as_ref().filter(|_| self.settings.locked) else {
             return Ok(());
         };
@@ -250,7 +252,7 @@ impl Pins {
         if unpinned.is_empty() {
             return Ok(());
         }
-        Err(LockError(format!(
+        Err(SettingsError(format!(
             "{} does not pin {}, and --locked forbids changing it. Pin them with `cuprobe build \
              --update` and the same profile",
             file.display(),
@@ -262,7 +264,7 @@ impl Pins {
     pub async fn write_lock(
         &self,
         toolchains: BTreeMap<String, Vec<Pin>>,
-    ) -> Result<(), LockError> {
+    ) -> Result<(), SettingsError> {
         let Some(file) = &self.settings.lock_file else { return Ok(()) };
         let mut changes = Pinned { series: guarded(&self.expanded).clone(), toolchains };
         {
@@ -274,7 +276,7 @@ impl Pins {
             return Ok(());
         }
         if self.settings.locked {
-            return Err(LockError(format!(
+            return Err(SettingsError(format!(
                 "{} must change, and --locked forbids it",
                 file.display()
             )));

@@ -28,14 +28,14 @@ use url::Url;
 use super::{
     INSTALL_FAILED, cannot_write,
     channel::{Channel, plain_client, root_cause},
-    digest, listed,
+    listed,
     lock::Pin,
     once::{OncePer, exclusively, guarded},
     recipe::Recipe,
     setback,
 };
 use crate::{
-    cache::{MARKER, Size},
+    cache::{Digest, MARKER, Size},
     cuda::status::Setback,
     event::{Event, Events},
     files::write_atomically,
@@ -92,9 +92,9 @@ impl Store {
     }
 
     fn prefix_name(recipe: &Recipe, pins: &[Pin]) -> String {
-        let hash = digest(pins.iter().map(|pin| pin.sha256.as_str()).chain([LAYOUT]));
+        let digest = Digest::of_parts(pins.iter().map(|pin| pin.sha256.as_str()).chain([LAYOUT]));
         // Build files put paths into regular expressions, where `+` means something.
-        format!("{}-{}", recipe.name.replace('+', "-"), &hash[..10])
+        format!("{}-{digest:.10}", recipe.name.replace('+', "-"))
     }
 
     fn prefix(&self, recipe: &Recipe, pins: &[Pin]) -> PathBuf {

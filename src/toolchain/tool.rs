@@ -10,9 +10,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{digest, in_background, lock::Pin, shared_libraries};
+use super::{in_background, lock::Pin, shared_libraries};
 use crate::{
-    cache::FileHashes,
+    cache::{Digest, FileHashes},
     cuda::version::Version,
     process::{Environment, Finished, Process},
 };
@@ -67,19 +67,16 @@ impl Origin<'_> {
         footprint: &Footprint,
         hashes: &Arc<FileHashes>,
     ) -> Result<String, String> {
-        if let Self::Installed(pins) = self {
-            return Ok(digest(pins.iter().filter(|pin| pin.is_defining()).map(|pin| &pin.sha256)));
-        }
-        // System libraries differ between machines that have the same compiler.
-        let is_own = |file: &&PathBuf| !file_name(file).contains(".so");
-        let files: Vec<PathBuf> = footprint.files.iter().filter(is_own).cloned().collect();
-        let hashes = hashes.clone();
-        let contents = move |file: &PathBuf| match hashes.digest(&file.to_string_lossy()) {
-            Ok((digest, _)) => Ok(digest.to_string()),
-            Err(error) => Err(format!("cannot read {}: {error}", file.display())),
+        let parts = match self {
+            Self::Installed(pins) => {
+                pins.iter().filter(|pin| pin.is_defining()).map(|pin| pin.sha256.clone()).collect()
+            }
+            Self::Machine => {
+                let (files, hashes) = (footprint.files.clone(), hashes.clone());
+                in_background(move || digests_of_own_files(&files, &hashes)).await?
+            }
         };
-        in_background(move || files.iter().map(contents).collect::<Result<Vec<_>, _>>().map(digest))
-            .await
+        Ok(format!("{:.16}", Digest::of_parts(parts)))
     }
 
     /// Runs a tool that must succeed. The error is one line.
@@ -94,6 +91,15 @@ impl Origin<'_> {
         let line = lines().find(is_decisive).or_else(|| lines().next_back());
         Err(line.map_or_else(|| format!("it {}", finished.ending), str::to_owned))
     }
+}
+
+/// Shared libraries are left out: they differ between machines that have the same compiler.
+fn digests_of_own_files(files: &[PathBuf], hashes: &FileHashes) -> Result<Vec<String>, String> {
+    let digest = |file: &PathBuf| match hashes.digest(&file.to_string_lossy()) {
+        Ok((digest, _)) => Ok(digest.to_string()),
+        Err(error) => Err(format!("cannot read {}: {error}", file.display())),
+    };
+    files.iter().filter(|file| !file_name(file).contains(".so")).map(digest).collect()
 }
 
 /// The version whose parts `header` defines as `macros`.

@@ -11,7 +11,7 @@ use cuprobe::{
     cache::MARKER,
     cuda::status::{Setback, Stage, Status},
     event::{Event, Events},
-    toolchain::{LockError, Settings, Toolchains, ToolkitSpec, Wanted},
+    toolchain::{Settings, SettingsError, Toolchains, ToolkitSpec, Wanted},
 };
 
 use crate::{
@@ -39,7 +39,7 @@ impl Bench {
         Self { mirror, workspace: Workspace::new(), events: Arc::default() }
     }
 
-    fn open(&self, change: impl FnOnce(&mut Settings)) -> Result<Toolchains, LockError> {
+    fn open(&self, change: impl FnOnce(&mut Settings)) -> Result<Toolchains, SettingsError> {
         let mut settings = Settings {
             channel: Some(self.mirror.url.clone()),
             lock_file: Some(self.workspace.path("cuprobe.lock")),
@@ -59,7 +59,7 @@ impl Bench {
         &self,
         toolkit: &str,
         change: impl FnOnce(&mut Settings),
-    ) -> Result<String, LockError> {
+    ) -> Result<String, SettingsError> {
         self.open(change)?.prepare(&[wanted(toolkit, "gcc-13")]).await?;
         Ok(self.workspace.read("cuprobe.lock"))
     }

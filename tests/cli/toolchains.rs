@@ -154,7 +154,6 @@ async fn what_is_installed_is_known_without_the_channel() {
         toolchains.toolkit_at_hand(&here.toolkit).await.unwrap().unwrap().hash,
         installed.toolkit.hash
     );
-    assert!(toolchains.host_at_hand(&absent.host).await.is_none());
     let [download] = &toolchains.downloads(&[here, absent])[..] else { panic!("one is missing") };
     assert_eq!((&*download.name, download.is_estimate), ("gcc-5", true));
 }

@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Toolchains, host_recipe, recipes};
+use super::{Toolchains, recipes};
 use crate::{
     cuda::{status::Setback, version::Version},
-    toolchain::{Host, HostSpec, Toolkit, ToolkitSpec, Wanted, recipe::Recipe, store::Contents},
+    toolchain::{Toolkit, ToolkitSpec, Wanted, recipe::Recipe},
 };
 
 /// Something that a run would install.
@@ -29,19 +29,8 @@ impl Toolchains {
             ToolkitSpec::Latest => self.pins.known_series(spec)?.releases.pop()?,
             ToolkitSpec::Series(_) | ToolkitSpec::Installed => return None,
         };
-        self.at_hand(&Recipe::toolkit(&version)).map(Ok)
-    }
-
-    /// The host compiler if it is here, with no download and no use of the channel.
-    pub async fn host_at_hand(&self, spec: &HostSpec) -> Option<Result<Arc<Host>, Setback>> {
-        match spec {
-            HostSpec::Path(_) => Some(self.host(spec, false).await),
-            _ => self.at_hand(&host_recipe(spec, false)?).map(Ok),
-        }
-    }
-
-    fn at_hand<T: Contents>(&self, recipe: &Recipe) -> Option<Arc<T>> {
-        self.store.installed(recipe, &self.pins.known(recipe)?).map(Arc::new)
+        let recipe = Recipe::toolkit(&version);
+        self.store.installed(&recipe, &self.pins.known(&recipe)?).map(Arc::new).map(Ok)
     }
 
     /// What a run would install, found with no use of the channel.

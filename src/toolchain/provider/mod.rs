@@ -17,8 +17,8 @@ use futures::future::join_all;
 use recipes::{host_recipe, libraries, recipes};
 
 use super::{
-    Host, HostSpec, INSTALL_FAILED, Library, LockError, Settings, Toolchain, Toolkit, ToolkitSpec,
-    UNAVAILABLE, Wanted,
+    Host, HostSpec, INSTALL_FAILED, Library, Settings, SettingsError, Toolchain, Toolkit,
+    ToolkitSpec, UNAVAILABLE, Wanted,
     channel::Channel,
     library::Known,
     links,
@@ -54,7 +54,7 @@ pub struct Toolchains {
 
 impl Toolchains {
     /// Reads the lock file. The channel is left alone until something is missing.
-    pub fn open(settings: Settings, events: Events) -> Result<Self, LockError> {
+    pub fn open(settings: Settings, events: Events) -> Result<Self, SettingsError> {
         let folder = settings.cache.join(TOOLCHAINS);
         // Prefixes have their path baked in, and a link may lead here from another cache.
         let real = folder
@@ -102,11 +102,6 @@ impl Toolchains {
         installed::hosts().await
     }
 
-    /// Every toolkit that can be installed, with its patch number, oldest first.
-    pub async fn toolkit_releases(&self) -> Result<Vec<Version>, Setback> {
-        self.pins.toolkit_releases().await
-    }
-
     /// Every toolkit that is known to exist, oldest first.
     pub async fn published_toolkits(&self) -> Result<Vec<Version>, Setback> {
         self.pins.published_toolkits().await
@@ -119,7 +114,7 @@ impl Toolchains {
 
     /// Pins all that is wanted, writes the lock, and says once what will be fetched. What cannot
     /// be had is left for [`Toolchains::get`] to report.
-    pub async fn prepare(&self, wanted: &[Wanted]) -> Result<(), LockError> {
+    pub async fn prepare(&self, wanted: &[Wanted]) -> Result<(), SettingsError> {
         let is_open =
             |spec: &&ToolkitSpec| matches!(spec, ToolkitSpec::Latest | ToolkitSpec::Series(_));
         let open: HashSet<_> = wanted.iter().map(|it| &it.toolkit).filter(is_open).collect();

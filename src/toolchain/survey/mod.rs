@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use conflicts::{Conflict, ConflictKind};
+use conflicts::Conflict;
 use futures::future::join_all;
 use serde::Serialize;
 
