@@ -1,5 +1,5 @@
 //! What a harness program says: lines of a token and a JSON record, amid its probes' own output.
-//! The writing side is probes/harness/harness.cpp.
+//! The writing side is probes/harness/records.h.
 
 use memchr::{memchr, memmem::Finder};
 use serde::Deserialize;
