@@ -74,14 +74,7 @@ impl Tools {
             Compiler::Clang if invocation.sources.is_empty() => self.watcher().link(&command).await,
             Compiler::Clang => self.watcher().compile(&command, Keep::Cached).await,
             Compiler::Nvcc => {
-                let work = async {
-                    match replay::replay(self, &command).await? {
-                        Some(made) => Ok(made),
-                        None => self.plainly(Compiler::Nvcc, command.clone()).await,
-                    }
-                };
-                let key = Digest::of_value(&("whole", &command));
-                self.graph.once(key, Keep::Cached, || command.name(), Box::pin(work)).await
+                self.replay(&command, self.plainly(Compiler::Nvcc, command.clone())).await
             }
         }
     }
@@ -95,8 +88,21 @@ impl Tools {
         if !is_nvcc {
             return self.watcher().compile(command, Keep::Cached).await;
         }
-        let not_replayed = || Made { volatile: true, ..Made::default() };
-        let work = async { Ok(replay::replay(self, command).await?.unwrap_or_else(not_replayed)) };
+        self.replay(command, async { Ok(Made { volatile: true, ..Made::default() }) }).await
+    }
+
+    /// An nvcc command as one cached step, made from the steps that it lists or else `otherwise`.
+    async fn replay(
+        &self,
+        command: &Step,
+        otherwise: impl Future<Output = Result<Made, Fault>>,
+    ) -> Result<Arc<Made>, Fault> {
+        let work = async {
+            match replay::replay(self, command).await? {
+                Some(made) => Ok(made),
+                None => otherwise.await,
+            }
+        };
         let key = Digest::of_value(&("whole", command));
         self.graph.once(key, Keep::Cached, || command.name(), Box::pin(work)).await
     }

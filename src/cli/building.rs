@@ -49,10 +49,10 @@ impl Site {
     pub fn open(global: &Global, events: Events) -> Result<Self, Stop> {
         let cache = Cache::open(&global.cache()?)?;
         let scratch = cache.folder().join(cache::WORK);
-        let work = std::fs::create_dir_all(&scratch).and_then(|()| tempfile::tempdir_in(&scratch));
+        let work =
+            std::fs::create_dir_all(&scratch).and_then(|()| process::scratch_folder(&scratch));
         let work =
             work.map_err(|error| Stop::machine(format!("cannot write to the cache: {error}")))?;
-        process::remove_at_exit(work.path());
         Ok(Self { work, cache, events })
     }
 

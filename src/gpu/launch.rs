@@ -30,7 +30,8 @@ pub struct Launch<'a> {
     /// The UUIDs of the GPUs that the program sees, with `gpu` first.
     pub visible: &'a [&'a str],
     pub sanitizer: Option<&'a Path>,
-    pub jit_cache: &'a Path,
+    /// Holds the JIT's cache, and a working folder for each process.
+    pub scratch: &'a Path,
 }
 
 impl Launch<'_> {
@@ -40,7 +41,7 @@ impl Launch<'_> {
 
     /// The process, and the folder that it works in.
     pub fn process(&self) -> io::Result<(Process, TempDir)> {
-        let folder = tempfile::Builder::new().prefix("cuprobe-run-").tempdir()?;
+        let folder = tempfile::tempdir_in(self.scratch)?;
         let executable = std::path::absolute(self.program.folder.join(&self.program.file))?;
         let process = match (self.mode, self.sanitizer) {
             (Mode::Sanitize, Some(sanitizer)) => Process::new(sanitizer)
@@ -57,7 +58,7 @@ impl Launch<'_> {
             .folder(folder.path())
             .env(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
             .env([("HOME", folder.path()), ("TMPDIR", folder.path())])
-            .env([("CUDA_CACHE_PATH", self.jit_cache)])
+            .env([("CUDA_CACHE_PATH", self.scratch.join("jit"))])
             .env(&self.program.env)
             .env([(LOADER_PATH, env::join_paths(self.library_path()?).map_err(io::Error::other)?)])
             .env([("CUDA_VISIBLE_DEVICES", self.visible.join(","))])

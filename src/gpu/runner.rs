@@ -27,6 +27,7 @@ use crate::{
     cuda::status::{Cause, Problem, Setback, Stage, Status},
     event::{Event, Events},
     probe::Needs,
+    process,
     results::{Gpu, Mode, Run},
 };
 
@@ -48,7 +49,7 @@ struct Bench {
     monitor: Monitor,
     /// The other visible GPUs' UUIDs, those of the same model first.
     companions: Vec<String>,
-    jit_cache: TempDir,
+    scratch: TempDir,
 }
 
 impl Bench {
@@ -60,7 +61,7 @@ impl Bench {
             context: Device::with_uuid(&gpu.uuid).and_then(|device| device.hold_context().ok()?),
             monitor: Monitor::of(&gpu.uuid),
             companions: others.into_iter().map(|other| other.uuid).collect(),
-            jit_cache: tempfile::Builder::new().prefix("cuprobe-jit-").tempdir()?,
+            scratch: process::scratch_folder(&std::env::temp_dir())?,
         })
     }
 
@@ -121,7 +122,7 @@ impl Runner {
             gpu: &self.gpu,
             visible: &visible,
             sanitizer: self.sanitizer.as_deref(),
-            jit_cache: bench.jit_cache.path(),
+            scratch: bench.scratch.path(),
         };
         let _locks = self.lock(&visible).await?;
         let skips: Vec<_> = jobs.iter().map(|job| skip(&launch, &bench, &job.needs)).collect();

@@ -152,7 +152,7 @@ async fn throttled_samples_are_dropped_while_enough_remain() {
         gpu: &gpu,
         visible: &[],
         sanitizer: None,
-        jit_cache: Path::new("unused"),
+        scratch: Path::new("unused"),
     };
     for (throttled_samples, expected) in
         [(0, (9.0, 11, false)), (6, (3.0, 5, false)), (7, (9.0, 11, true))]

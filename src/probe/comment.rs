@@ -7,7 +7,7 @@ use crate::input::{InputError, Node, Source};
 pub struct Annotations {
     /// Maps of probe keys.
     pub maps: Vec<Node>,
-    /// The name in each `CUPROBE(name)` that starts a line.
+    /// The name in each `CUPROBE(name)` that comes first on its line.
     pub entries: Vec<String>,
 }
 
@@ -23,8 +23,12 @@ impl Annotations {
 }
 
 fn entry(line: &str) -> Option<String> {
-    let (name, _) =
-        line.strip_prefix("CUPROBE")?.trim_start().strip_prefix('(')?.split_once(')')?;
+    let (name, _) = line
+        .trim_start()
+        .strip_prefix("CUPROBE")?
+        .trim_start()
+        .strip_prefix('(')?
+        .split_once(')')?;
     Some(name.trim().to_owned())
 }
 

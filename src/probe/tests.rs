@@ -29,7 +29,7 @@ fn comments_declare_a_probe_and_the_matrix_adds_to_it() {
         // cuprobe::Timer is not a declaration\r\n\
         // cuprobe: {sources: more.cu, parts: [\r\n\
         //   cuprobe:   {sources: lib/twice.cu, output: shared}]}\r\n\
-        CUPROBE( main_entry ) {}\r\n";
+        \t CUPROBE( main_entry ) {}\r\n";
     let files = [("k/a.cu", source), ("k/more.cu", ""), ("k/lib/twice.cu", "")];
     let entry = "{sources: k/a.cu, defines: B, needs: {toolkit: 12.10}, args: -n '1 2'}";
     let [probe] = &list(entry, &files).unwrap()[..] else { panic!("not one probe") };

@@ -1,34 +1,39 @@
-//! A child's process group, which ends with its owner however that owner ends.
+//! Process groups and scratch folders, which end with their owner however that owner ends.
 
 use std::{
     io::{self, Write},
+    mem,
     path::Path,
     process::{Child, Command, Stdio},
-    sync::{Mutex, OnceLock},
+    sync::{LazyLock, Mutex},
 };
+
+use tempfile::TempDir;
 
 use crate::system;
 
-static REAPER: OnceLock<Mutex<io::Result<Child>>> = OnceLock::new();
-
-fn reaper(scratch: Option<&Path>) -> &'static Mutex<io::Result<Child>> {
-    REAPER.get_or_init(|| {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", include_str!("reaper.sh"), "cuprobe-reaper"]).args(scratch);
-        command.current_dir("/").env_clear();
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        system::start_own_group(&mut command);
-        Mutex::new(command.spawn())
-    })
+fn start_reaper(scratch: Option<&Path>) -> io::Result<Child> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", include_str!("reaper.sh"), "cuprobe-reaper"]).args(scratch);
+    command.current_dir("/").env_clear();
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    system::start_own_group(&mut command);
+    command.spawn()
 }
 
-/// Has the process's scratch folder removed even after a SIGKILL. Call it before any child starts.
-pub fn remove_at_exit(folder: &Path) {
-    reaper(Some(folder));
+/// A new folder in `parent`. However this process ends, the folder goes, and so does every process
+/// that was given a `TMPDIR` in it.
+pub fn scratch_folder(parent: &Path) -> io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("cuprobe-").rand_bytes(10).tempdir_in(parent)?;
+    // Its pipe stays open until this process ends.
+    mem::forget(start_reaper(Some(folder.path())));
+    Ok(folder)
 }
 
 fn tell_reaper(change: char, leader: u32) {
-    if let Ok(Ok(Child { stdin: Some(pipe), .. })) = reaper(None).lock().as_deref_mut() {
+    static REAPER: LazyLock<Mutex<io::Result<Child>>> =
+        LazyLock::new(|| Mutex::new(start_reaper(None)));
+    if let Ok(Ok(Child { stdin: Some(pipe), .. })) = REAPER.lock().as_deref_mut() {
         // The reaper only backs up `Group::drop`, so work goes on without it.
         let _ = pipe.write_all(format!("{change} {leader}\n").as_bytes());
     }

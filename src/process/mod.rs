@@ -15,7 +15,7 @@ use std::{
 
 pub use capture::Capture;
 use group::Group;
-pub use group::remove_at_exit;
+pub use group::scratch_folder;
 use tokio::process::{Child, ChildStderr, ChildStdout};
 
 use crate::system;

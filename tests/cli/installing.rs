@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use cuprobe::cli::command;
 
-use crate::support::{Ran, Workspace, assert_generated};
+use crate::support::{Ran, Workspace, assert_generated, assert_parses};
 
 /// The command and all below it, each with its full name.
 fn commands() -> Vec<clap::Command> {
@@ -28,17 +28,7 @@ fn every_help_ends_with_examples_that_parse() {
         let help = shown.clone().render_long_help().to_string();
         let (_, examples) = help.rsplit_once("\nExample").unwrap_or_default();
         assert!(examples.contains(name(&shown)), "{} has no example of itself", name(&shown));
-        for line in examples.lines().skip(1) {
-            let words =
-                shlex::split(line).unwrap().into_iter().skip_while(|word| word != "cuprobe");
-            let words = words.take_while(|word| !["|", ">", ">>", "<", "&&"].contains(&&**word));
-            let words: Vec<String> = words.collect();
-            if !words.is_empty() {
-                command()
-                    .try_get_matches_from(words)
-                    .unwrap_or_else(|error| panic!("{line}\n{error}"));
-            }
-        }
+        examples.lines().skip(1).for_each(assert_parses);
     }
 }
 

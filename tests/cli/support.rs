@@ -47,6 +47,25 @@ pub fn fixture(path: &str) -> PathBuf {
     repository().join("tests/fixtures").join(path)
 }
 
+/// Checks that cuprobe takes the arguments that a line of shell gives it, if the line calls it.
+pub fn assert_parses(line: &str) {
+    let words = shlex::split(line).unwrap().into_iter().skip_while(|word| word != "cuprobe");
+    let ends_command = |word: &str| ["|", "||", ">", ">>", "<", "&&"].contains(&word);
+    let words: Vec<String> = words.take_while(|word| !ends_command(word)).collect();
+    if !words.is_empty() {
+        let parsed = cuprobe::cli::command().try_get_matches_from(words);
+        parsed.unwrap_or_else(|error| panic!("{line}\n{error}"));
+    }
+}
+
+/// Builds a `libcuda.so.1` that lists GPUs and runs nothing. `number` goes into their UUIDs.
+pub fn stand_in_driver(folder: &Path, number: u8) {
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", &format!("-DCLUSTER={number}"), "-o"]);
+    compiler.arg(folder.join("libcuda.so.1")).arg(fixture("slurm/driver.c"));
+    Ran::from(compiler.output().unwrap()).exits(0);
+}
+
 pub struct Workspace(tempfile::TempDir);
 
 pub struct Ran {

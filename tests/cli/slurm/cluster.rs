@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::support::{Ran, Workspace, fixture};
+use crate::support::{Ran, Workspace, fixture, stand_in_driver};
 
 pub struct Cluster {
     /// `cluster.sh`, which stops everything when its input closes, also if the tests are killed.
@@ -24,10 +24,7 @@ impl Cluster {
     pub fn start() -> Self {
         static STARTED: AtomicU8 = AtomicU8::new(0);
         let home = Workspace::new();
-        let number = format!("-DCLUSTER={}", STARTED.fetch_add(1, Ordering::Relaxed));
-        let mut compiler = Command::new("cc");
-        compiler.args(["-shared", "-fPIC", &number, "-o"]).arg(home.path("libcuda.so.1"));
-        Ran::from(compiler.arg(fixture("slurm/driver.c")).output().unwrap()).exits(0);
+        stand_in_driver(&home.path(""), STARTED.fetch_add(1, Ordering::Relaxed));
 
         let listeners = [(); 4].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
