@@ -84,7 +84,7 @@ impl Slurm {
             arguments,
             cluster,
             patience: settings.patience,
-            job_name: format!("cuprobe-{}", unique.trim_start_matches(".tmp")),
+            job_name: unique.into_owned(),
             program: env::current_exe().map_err(unavailable)?,
             cache: cache.to_owned(),
             scratch: scratch.to_owned(),
