@@ -46,6 +46,11 @@ impl Place {
         &self.source.folder
     }
 
+    /// 0 for a flag.
+    pub fn line(&self) -> u64 {
+        self.position.map_or(0, |(line, _)| line)
+    }
+
     pub fn error(&self, message: impl fmt::Display) -> InputError {
         InputError(format!("{self}: {message}"))
     }

@@ -135,6 +135,12 @@ impl Node {
         }
     }
 
+    /// For a program that runs in a scratch folder, so with its paths made absolute.
+    pub fn program_arguments(&self) -> Result<Vec<String>, InputError> {
+        let absolute = |argument: &String| paths::in_argument(argument, self.place.folder());
+        Ok(self.arguments()?.iter().map(absolute).collect())
+    }
+
     pub fn entries(&self) -> Result<&[(Self, Self)], InputError> {
         match &self.content {
             Content::Nothing => Ok(&[]),

@@ -49,7 +49,12 @@ fn value(row: &Row, node: &Node) -> Result<Value, InputError> {
             Value::Word(words[node.position_in(row.name, words)?].to_owned())
         }
         (_, Kind::Number(least, most)) => Value::Word(node.number(least, most)?.to_string()),
-        (_, Kind::List) => Value::List(paths::in_flags(&node.arguments()?, folder)),
+        (key, Kind::List) => {
+            let signs: &[&str] =
+                if key == Key::HostFlags { &["@"] } else { &["--options-file", "-optf"] };
+            let flags = paths::with_options_files(node.arguments()?, signs, folder);
+            Value::List(paths::in_flags(&flags, folder))
+        }
         (_, Kind::Folders) => {
             Value::List(node.each(|item| Ok(item.path()?.display().to_string()))?)
         }

@@ -1,10 +1,10 @@
-//! Makes users' paths absolute, since compilers run in a scratch folder.
+//! Makes users' paths absolute, since compilers and programs run in a scratch folder.
 
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::{InputError, Node};
+use super::{InputError, Node, read_text};
 
 /// Flags of nvcc, gcc, clang and ld that read a path: joined to them, after `=`, or as the next word.
 const PATH_FLAGS: &[&str] = &[
@@ -98,6 +98,39 @@ impl<'a> Scan<'a> {
             None => word.to_owned(),
         }
     }
+}
+
+/// Puts the words of an options file in the place of its name, if they hold a relative path: a
+/// compiler would look for that in its scratch folder. `signs` are what may stand before the name.
+pub fn with_options_files(flags: Vec<String>, signs: &[&str], folder: &Path) -> Vec<String> {
+    let words_of = |name: &str| {
+        let words = shlex::split(&read_text(&absolute(name, folder)).ok()?.replace('\r', " "))?;
+        (in_flags(&words, folder) != words).then_some(words)
+    };
+    let mut done: Vec<String> = Vec::new();
+    for flag in flags {
+        let before = done.last().map_or("", String::as_str);
+        let is_apart = signs.contains(&before);
+        let joined = signs.iter().find_map(|sign| flag.strip_prefix(sign));
+        let joined = joined.filter(|_| !before.starts_with("-X") && !FORWARDERS.contains(&before));
+        let name =
+            if is_apart { Some(&*flag) } else { joined.map(|it| it.trim_start_matches('=')) };
+        match name.and_then(words_of) {
+            Some(words) => drop(done.splice(done.len() - usize::from(is_apart).., words)),
+            None => done.push(flag),
+        }
+    }
+    done
+}
+
+/// Rewrites a program's argument that is a path to something from `folder`, alone or after `=`.
+/// A word without `.` or `/` is no path, even where a file is called so.
+pub fn in_argument(argument: &str, folder: &Path) -> String {
+    let (key, path) = argument.split_at(argument.find('=').map_or(0, |at| at + 1));
+    // A lone `.` is where the program works, and must not lead it to write among the sources.
+    let is_path = path.contains(['.', '/']) && path.trim_end_matches('/') != ".";
+    let found = existing(path, folder).filter(|_| is_path);
+    found.map_or_else(|| argument.to_owned(), |path| format!("{key}{path}"))
 }
 
 /// Rewrites the entries of a search path such as `CPATH` or `LD_LIBRARY_PATH`.

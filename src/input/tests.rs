@@ -96,6 +96,27 @@ fn paths_in_flags_become_absolute() {
     assert_eq!(search, format!("{}/inc:/usr/include", folder.path().display()));
 }
 
+#[test]
+fn paths_in_options_files_and_in_a_programs_arguments_become_absolute() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("inc")).unwrap();
+    for (file, text) in [("paths", "-w\r\n-Iinc\r\n"), ("plain", "-w"), ("in.bin", "")] {
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    let node = |text| Node::from_yaml(text, &Source::new("m.yaml", folder.path())).unwrap();
+    let shown =
+        |words: &[String]| words.join(" ").replace(&format!("{}/", folder.path().display()), "%");
+    for (typed, key, expected) in [
+        ("flags: -g -optf paths --options-file=paths", Key::Flags, "-g -w -I%inc -w -I%inc"),
+        ("flags: -optf plain -Xptxas -optf=paths", Key::Flags, "-optf %plain -Xptxas -optf=%paths"),
+        ("host_flags: '@paths'", Key::HostFlags, "-w -I%inc"),
+    ] {
+        assert_eq!(shown(options::read(&node(typed)).unwrap().list(key)), expected);
+    }
+    let arguments = node("in.bin --in=in.bin inc/ inc . out.bin 1.5").program_arguments().unwrap();
+    assert_eq!(shown(&arguments), "%in.bin --in=%in.bin %inc inc . out.bin 1.5");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()

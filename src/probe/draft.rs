@@ -69,6 +69,7 @@ impl Probe {
                 self.sources.extend(more);
             }
             "parts" => self.parts.extend(value.each(|item| part(item, locate))?),
+            "args" if self.project.is_none() => self.args.extend(value.program_arguments()?),
             "args" => self.args.extend(value.arguments()?),
             "timeout" => self.timeout = needs::duration(value)?,
             "needs" => self.needs.add(value)?,
