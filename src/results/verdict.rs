@@ -229,7 +229,7 @@ impl<'a> Judge<'a> {
         let indexes: HashMap<&String, usize> = cells.map(|(at, cell)| (&cell.id, at)).collect();
         for change in baseline.regressions() {
             let cell = change.cell.as_ref().and_then(|id| indexes.get(id)).copied();
-            self.refuse(format!("{}, against the baseline", change.kind.phrase()), cell);
+            self.refuse(change.kind.objection(), cell);
         }
     }
 

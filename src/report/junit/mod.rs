@@ -7,7 +7,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::text::{excerpt, one_line, visible};
+use super::text::{excerpt, one_line, some_of, visible};
 use crate::{
     cuda::status::Status,
     results::{
@@ -19,18 +19,36 @@ use crate::{
 
 /// GitLab refuses a file of more than 30 MB.
 const BYTES_FOR_LOGS: usize = 8 << 20;
+const MOST_CULPRITS: usize = 100;
 
 pub fn render(results: &Results, verdict: &Verdict) -> String {
     let mut report = Report::new("cuprobe");
     report.time = Duration::try_from_secs_f64(results.seconds).ok();
-    report.add_test_suites(Some(whole_run(verdict)).filter(|suite| suite.tests > 0));
-    report.add_test_suites(match &results.audit {
+    let of_run = Some(whole_run(results, verdict)).filter(|suite| suite.tests > 0);
+    let others = match &results.audit {
         Some(audit) => audit::suites(audit),
         None => cell_suites(results, verdict),
-    });
+    };
+    report.add_test_suites(of_run.into_iter().chain(others).map(fit_for_readers));
     // Jenkins's schema allows `skipped` on each suite, and not on the root.
     let on_root = format!(" skipped=\"{}\"", report.skipped);
     report.to_string().expect("XML is written to memory").replacen(&on_root, "", 1)
+}
+
+/// GitLab shows an element's text and never its `message`, and GitHub's `test-reporter` takes a
+/// missing time for NaN.
+fn fit_for_readers(mut suite: TestSuite) -> TestSuite {
+    let mut total = Duration::ZERO;
+    for case in &mut suite.test_cases {
+        total = total.saturating_add(*case.time.get_or_insert_default());
+        if let TestCaseStatus::NonSuccess { message, description: text @ None, .. }
+        | TestCaseStatus::Skipped { message, description: text @ None, .. } = &mut case.status
+        {
+            text.clone_from(message);
+        }
+    }
+    suite.time = Some(total);
+    suite
 }
 
 fn cell_suites(results: &Results, verdict: &Verdict) -> Vec<TestSuite> {
@@ -72,11 +90,21 @@ fn cell_suites(results: &Results, verdict: &Verdict) -> Vec<TestSuite> {
 }
 
 /// A case for each reason that names no cell.
-fn whole_run(verdict: &Verdict) -> TestSuite {
+fn whole_run(results: &Results, verdict: &Verdict) -> TestSuite {
     let mut suite = TestSuite::new("verdict");
     for reason in verdict.reasons.iter().filter(|reason| reason.cells.is_empty()) {
         let mut case = TestCase::new(one_line(&reason.text), objection(reason));
         case.status.set_message(one_line(&reason.text));
+        let regressions = results.baseline.iter().flat_map(Comparison::regressions);
+        let culprits: Vec<String> = regressions
+            .filter(|change| change.kind.objection() == reason.text)
+            .map(|it| {
+                it.cell.as_ref().map_or(it.detail.clone(), |id| format!("{id} {}", it.detail))
+            })
+            .collect();
+        if !culprits.is_empty() {
+            case.status.set_description(visible(&some_of(culprits.iter(), MOST_CULPRITS)).as_ref());
+        }
         case.set_classname("verdict");
         suite.add_test_case(case);
     }

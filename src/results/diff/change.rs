@@ -81,6 +81,11 @@ impl Kind {
     pub fn phrase(self) -> String {
         self.word().replace('-', " ")
     }
+
+    /// The reason that a verdict gives for a regression of this kind.
+    pub fn objection(self) -> String {
+        format!("{}, against the baseline", self.phrase())
+    }
 }
 
 words! {
@@ -108,9 +113,9 @@ pub struct Suspect {
 }
 
 impl Comparison {
-    /// Adds what has vanished from `new`, unless that is only a shard, and sorts the changes.
+    /// Adds what has vanished from `new`, unless that is only part of a run, and sorts the changes.
     pub(crate) fn conclude(&mut self, new: &Results) {
-        if let Some(absent) = self.absent.take_if(|_| new.request.shard.is_none()) {
+        if let Some(absent) = self.absent.take_if(|_| new.request.shard.is_none() && !new.partial) {
             self.changes.extend(absent.vanished_from(new));
         }
         self.changes.sort_by_key(|change| change.kind);

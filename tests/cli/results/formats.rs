@@ -1,7 +1,10 @@
 use cuprobe::{
     cuda::status::Status,
     report::{Format, render},
-    results::{CellResult, Predicted, Results, Run},
+    results::{
+        CellResult, Predicted, Results, Run,
+        diff::{Threshold, compare},
+    },
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -102,6 +105,22 @@ fn junit_is_red_where_the_run_does_not_hold_and_green_only_for_a_pass() {
     assert_eq!(Vec::from_iter(marks), expected);
     let on_root = Vec::from_iter(document.root_element().attributes().map(|it| it.name()));
     assert_eq!(on_root, ["name", "tests", "failures", "errors", "time"]);
+}
+
+#[test]
+fn junit_has_the_text_that_gitlab_shows_and_a_time_everywhere() {
+    let mut new = results([built("1 h a"), unbuilt("1 h b", Status::Incompatible, "arch")]);
+    new.baseline = Some(compare(&results([built("1 h gone")]), &new, Threshold::default()));
+    let xml = render(&new, Format::Junit);
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let tagged = |tags: [&'static str; 2]| {
+        document.descendants().filter(move |node| tags.contains(&node.tag_name().name()))
+    };
+    assert!(tagged(["testsuite", "testcase"]).all(|node| node.has_attribute("time")));
+    assert_eq!(
+        Vec::from_iter(tagged(["failure", "skipped"]).flat_map(|node| node.text())),
+        ["1/h/90/default/gone was built", "built, and not run", "incompatible: error: arch"]
+    );
 }
 
 #[test]
