@@ -1,6 +1,6 @@
 //! `cuprobe bisect`, over real toolkits and host compilers.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
@@ -41,6 +41,27 @@ fn it_finds_the_gcc_that_needs_a_header() {
     let finding = bisect(&workspace(), args).exits(0).json();
     assert_between(&finding, "gcc-12.", "gcc-13.1.");
     assert_eq!((&finding["axis"], &finding["skipped"]), (&json!("host"), &json!([])));
+}
+
+/// A real GPU's times cannot be made to change at a known release, so the probe makes its own up.
+#[test]
+fn it_finds_the_toolkit_that_made_a_kernel_slower() {
+    let workspace = Workspace::new();
+    workspace.write("matrix.yaml", "toolkits: 13.0\nhosts: gcc-11\narchs: 80-real\nprobes: a.cu");
+    workspace.write("a.cu", fs::read(fixture("programs/claims_a_time.cu")).unwrap());
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-DCLUSTER=100", "-o"]).arg(workspace.path("libcuda.so.1"));
+    Ran::from(compiler.arg(fixture("slurm/driver.c")).output().unwrap()).exits(0);
+    let bisect = |threshold| {
+        let mut command = workspace.command(&["bisect", "a", "--good=12.8", "--gpu=0", threshold]);
+        command.arg("--format=json").env("LD_LIBRARY_PATH", workspace.path(""));
+        Ran::from(command.env_remove("CUDA_VISIBLE_DEVICES").output().unwrap())
+    };
+    let finding = bisect("--threshold=2").exits(0).json();
+    assert_between(&finding, "12.8.", "12.9.");
+    let change = &finding["trials"][1]["change"];
+    assert_eq!((&change["kind"], &change["timing"]["new_us"]), (&json!("slower"), &json!(110.0)));
+    assert_eq!(bisect("--threshold=20").exits(1).json()["first_bad"], Value::Null);
 }
 
 #[test]
