@@ -40,9 +40,8 @@ impl DestinationFlags {
     /// Whether the reports would overwrite these results, given as a file or as its folder.
     pub fn would_replace(&self, results: &Path) -> bool {
         let real = |path: &Path| path.canonicalize().ok();
-        let file = if results.is_dir() { results.join(RESULTS_FILE) } else { results.to_owned() };
         let written = self.out.as_ref().and_then(|out| real(&out.join(RESULTS_FILE)));
-        written.is_some() && written == real(&file)
+        written.is_some() && written == real(&Results::file_at(results))
     }
 
     /// Makes the folder, and marks it as unfinished, so that it never shows an earlier run's verdict.
@@ -62,6 +61,12 @@ impl DestinationFlags {
 
 fn new_folder(started: &str) -> io::Result<PathBuf> {
     let reports = Path::new(REPORTS);
+    let latest = reports.join("latest");
+    // Artifacts and caches of CI systems bring a link back as a copy.
+    if latest.is_dir() && !latest.is_symlink() {
+        let advice = "is a folder, where cuprobe keeps a link: rename it, or give --out";
+        return Err(io::Error::other(format!("{} {advice}", latest.display())));
+    }
     fs::create_dir_all(reports)?;
     let stamp = started.replace(':', "-");
     let mut name = stamp.clone();
@@ -78,7 +83,7 @@ fn new_folder(started: &str) -> io::Result<PathBuf> {
     }
     let link = reports.join(format!(".{name}"));
     system::symlink(Path::new(&name), &link)?;
-    fs::rename(link, reports.join("latest"))?;
+    fs::rename(link, latest)?;
     Ok(reports.join(name))
 }
 

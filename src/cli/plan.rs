@@ -17,9 +17,10 @@ use crate::{
     matrix::{Cell, CellForecast, Predicted, forecast},
     report::{
         document::{Block, Document, Line, Section, Span, Tone, plain},
+        idle_rules,
         text::some_of,
     },
-    results::{FORMAT, Gpu},
+    results::{FORMAT, Gpu, Request},
     toolchain::{Download, Toolchains},
 };
 
@@ -78,7 +79,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         cells: forecast(&plan.cells, &toolchains, inventory).await,
     };
     match args.format {
-        TextOrJson::Text => output::print(&outlook.document().to_terminal())?,
+        TextOrJson::Text => output::print(&outlook.document(&plan.request).to_terminal())?,
         TextOrJson::Json => output::print_json(&outlook)?,
     }
     let is_whole = outlook.cells.iter().all(|cell| cell.predicted.is_some());
@@ -95,12 +96,8 @@ fn verdict(predicted: Option<Predicted>, skipped: bool) -> (Status, &'static str
     }
 }
 
-fn marked((status, word): (Status, &str)) -> Span {
-    Span::marked(status, word)
-}
-
 impl Outlook<'_> {
-    fn document(&self) -> Document {
+    fn document(&self, request: &Request) -> Document {
         let probes: IndexSet<&str> = self.cells.iter().map(|cell| &*cell.labels.probe).collect();
         let mut reasons = IndexSet::new();
         let cells = vec![
@@ -116,7 +113,7 @@ impl Outlook<'_> {
             Tone::Caution.say(format!("A run here would stop: {}", problem.message))
         };
         Document {
-            notices: self.errors.iter().map(notice).collect(),
+            notices: self.errors.iter().map(notice).chain(idle_rules(request)).collect(),
             sections: vec![
                 section("", if self.cells.is_empty() { Vec::new() } else { cells }),
                 section("Reasons", reasons.into_iter().enumerate().map(reason).collect()),
@@ -137,11 +134,11 @@ impl Outlook<'_> {
             let alike = (configuration, &cell.code, &cell.problem, cell.runs.len());
             groups.entry(alike).or_insert((cell, Vec::new())).1.push(&cell.labels.probe);
         }
-        let mut explained = |verdict, problem: &'a Option<Problem>| -> Line {
+        let mut explained = |(status, word), problem: &'a Option<Problem>| -> Line {
             let number = problem
                 .iter()
                 .map(|it| Tone::Quiet.say(format!("[{}]", reasons.insert_full(it).0 + 1)));
-            [marked(verdict)].into_iter().chain(number).collect()
+            [Span::marked(status, word)].into_iter().chain(number).collect()
         };
         let rows = groups.into_values().map(|(cell, probes)| {
             let labels = cell.labels;

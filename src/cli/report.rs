@@ -41,7 +41,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let parts = args.results.iter().map(|path| load(path)).collect::<Result<_, _>>()?;
+    let mut parts: Vec<Results> =
+        args.results.iter().map(|path| load(path)).collect::<Result<_, _>>()?;
+    if args.baseline.is_some() {
+        parts.iter_mut().for_each(|part| part.baseline = None);
+    }
     let mut results = merge(parts).map_err(Stop::bad_input)?;
     if let Some(baseline) = &args.baseline {
         results.baseline =
@@ -68,13 +72,16 @@ pub fn load_baseline(path: &Path, new: &Results) -> Result<Results, Stop> {
     Ok(old)
 }
 
-/// Oldest first, and each run once: a glob also catches `latest` and the current run.
+/// Oldest first, and each run once: a folder of reports also holds `latest`, the current run, later
+/// ones and audits.
 fn load_history(paths: &[PathBuf], current: &Results) -> Result<Vec<Results>, Stop> {
     let mut history: Vec<Results> = Vec::new();
     for path in paths.iter().flat_map(|path| Results::stored_under(path)) {
         let run = load(&path)?;
         let is_same = |other: &Results| other.started == run.started && other.cells == run.cells;
-        if !is_same(current) && !history.iter().any(is_same) {
+        let leads_up =
+            run.started <= current.started && run.audit.is_some() == current.audit.is_some();
+        if leads_up && !is_same(current) && !history.iter().any(is_same) {
             history.push(run);
         }
     }

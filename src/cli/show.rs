@@ -33,10 +33,9 @@ pub fn run(args: Args, global: &Global) -> Outcome {
         TextOrJson::Json => output::print_json(cell)?,
         TextOrJson::Text => {
             let matrix = std::path::absolute(&args.matrix).map_err(Stop::bad_input)?;
-            let setup = [
-                assignment("CUPROBE_CACHE", &global.cache()?)?,
-                assignment("MATRIX_DIR", matrix.parent().unwrap_or(&matrix))?,
-            ];
+            let folder = matrix.parent().filter(|_| !matrix.is_dir()).unwrap_or(&matrix);
+            let setup =
+                [assignment("CUPROBE_CACHE", &global.cache()?)?, assignment("MATRIX_DIR", folder)?];
             output::print(&report::cell(&results, cell, &setup).to_terminal())?;
         }
     }

@@ -33,7 +33,7 @@ use crate::{
     },
     gpu::GpuChoice,
     probe::{Catalog, Probe},
-    results::{Expectation, Labels, Request},
+    results::{Expectation, Labels, Request, digest_of_ids},
     toolchain::{HostSpec, Toolchains, ToolkitSpec, Wanted},
 };
 
@@ -131,10 +131,8 @@ impl Matrix {
     ) -> Result<Plan, InputError> {
         let mut plan = self.preview(toolchains, native).await?;
         plan.request.sources = provenance::sources(&plan.cells, &self.folder, self.catalog.root())?;
-        (plan.request.commit, plan.request.uncommitted) = tokio::join!(
-            provenance::commit(&self.folder),
-            provenance::has_uncommitted_changes(&self.folder)
-        );
+        (plan.request.commit, plan.request.uncommitted) = provenance::checkout(&self.folder).await;
+        plan.request.planned = Some(digest_of_ids(plan.cells.iter().map(|cell| cell.labels.id())));
         Ok(plan)
     }
 
@@ -149,13 +147,13 @@ impl Matrix {
         expand::toolchains(&mut rows, toolchains).await?;
         let selectors = self.exclude.iter().chain(self.expect.iter().map(|rule| &rule.selector));
         expand::versions(&mut rows, &Vec::from_iter(selectors), toolchains).await;
-        let product::Product { mut cells, excluded, named } =
+        let product::Product { mut cells, excluded, named, idle_rules } =
             product::of(&rows, &self.exclude, &self.expect)?;
         if let Some(shard) = self.request.shard {
             let range = shard.range(&cells, |cell| &cell.labels);
             cells = cells.drain(range).collect();
         }
-        let request = Request { named, excluded, ..self.request.clone() };
+        let request = Request { named, excluded, idle_rules, ..self.request.clone() };
         Ok(Plan { folder: self.folder.clone(), request, cells })
     }
 }

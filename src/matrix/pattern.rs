@@ -112,25 +112,29 @@ impl Pattern {
     pub fn needs_version(&self) -> bool {
         match self {
             Self::Label { typed, .. } => Family::from_word(typed).is_some(),
-            Self::Glob(_) => false,
+            Self::Glob(glob) => Family::WORDS.iter().any(|family| glob.is_match(family)),
             Self::Range { .. } => true,
         }
     }
 
-    /// The label, if none of these values has it or can come to have it once it is expanded.
-    pub fn stray_label(&self, names: &[&Name]) -> Option<&str> {
-        let Self::Label { typed, usual } = self else { return None };
-        let release = usual.parse::<Version>().ok().filter(|version| version.parts().len() == 2);
-        let can_have = |name: &&Name| match name.pending {
+    /// Whether it is about this value, or may be once that is expanded. A range is about every
+    /// version of its family, since it often speaks of releases that the matrix has yet to get.
+    pub fn can_match(&self, name: &Name) -> bool {
+        let is_release =
+            |major: u32, minor: u32| self.matches(&Name::new(&format!("{major}.{minor}")));
+        match (self, name.pending) {
             _ if self.matches(name) => true,
-            Pending::Nothing => false,
-            Pending::Series(major) => release.as_ref().is_some_and(|it| it.major() == major),
-            Pending::Family => self.needs_version(),
-            Pending::Machine => {
+            (Self::Range { family, .. }, Pending::Nothing | Pending::Series(_)) => {
+                family.is_none() || *family == name.family
+            }
+            (_, Pending::Nothing) => false,
+            (_, Pending::Series(major)) => (0..100).any(|minor| is_release(major, minor)),
+            (_, Pending::Family) => self.needs_version(),
+            (Self::Label { typed, .. }, Pending::Machine) => {
                 self.needs_version() || typed.starts_with("installed-") || typed.contains('/')
             }
-        };
-        (!names.iter().any(can_have)).then_some(typed)
+            (_, Pending::Machine) => true,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! From rows to cells: their union, less what is excluded, each with the rules that select it.
 
 use std::{
-    collections::{BTreeMap, HashSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, HashSet, btree_map::Entry},
     sync::Arc,
 };
 
@@ -29,6 +29,7 @@ pub struct Product {
     pub cells: Vec<Cell>,
     pub excluded: Vec<String>,
     pub named: Vec<Named>,
+    pub idle_rules: BTreeSet<u64>,
 }
 
 /// For each axis of a row, which of its values a selector admits.
@@ -66,14 +67,14 @@ pub fn of(rows: &[Row], exclude: &[Selector], expect: &[Rule]) -> Result<Product
     let mut cells: BTreeMap<Point, (&Row, Point, Cell)> = BTreeMap::new();
     let mut excluded = IndexSet::new();
     let mut named: IndexMap<(Axis, &str), IndexSet<&str>> = IndexMap::new();
+    let mut is_idle = vec![true; expect.len()];
     for row in rows {
         let names = ORDER.map(|axis| row.names(axis));
         let ranks: [Vec<usize>; 5] = std::array::from_fn(|axis| {
             names[axis].iter().map(|name| labels[axis].insert_full(&name.label).0).collect()
         });
         let exclude: Vec<Mask> = exclude.iter().map(|selector| Mask::new(selector, row)).collect();
-        let expect: Vec<_> =
-            expect.iter().map(|rule| (Mask::new(&rule.selector, row), rule)).collect();
+        let masks: Vec<Mask> = expect.iter().map(|rule| Mask::new(&rule.selector, row)).collect();
         let mut options = vec![vec![None; row.probes.len()]; row.variants.len()];
         let mut used = names.each_ref().map(|names| vec![false; names.len()]);
         for point in points(names.each_ref().map(Vec::len)) {
@@ -96,15 +97,15 @@ pub fn of(rows: &[Row], exclude: &[Selector], expect: &[Rule]) -> Result<Product
                 Entry::Occupied(mut entry) => {
                     let (first_row, first_point, cell) = entry.get_mut();
                     check_alike((first_row, *first_point), (row, point))?;
-                    if cell.gpu == GpuChoice::None {
-                        cell.gpu = gpu;
-                    }
+                    cell.gpu = both(&cell.gpu, &gpu);
                 }
                 Entry::Vacant(entry) => {
                     let merge = || {
                         Arc::new(row.variants[variant].item.with(&row.probes[probe].item.options))
                     };
-                    let rules = expect.iter().filter(|(mask, _)| mask.covers(point));
+                    let rules =
+                        Vec::from_iter((0..masks.len()).filter(|&at| masks[at].covers(point)));
+                    judging(&rules, expect).for_each(|rule| is_idle[rule] = false);
                     let cell = Cell {
                         labels,
                         toolkit: row.toolkits[toolkit].item.clone(),
@@ -114,7 +115,7 @@ pub fn of(rows: &[Row], exclude: &[Selector], expect: &[Rule]) -> Result<Product
                         options: options[variant][probe].get_or_insert_with(merge).clone(),
                         probe: row.probes[probe].item.clone(),
                         gpu,
-                        expect: rules.map(|(_, rule)| rule.expectation.clone()).collect(),
+                        expect: rules.iter().map(|&at| expect[at].expectation.clone()).collect(),
                     };
                     entry.insert((row, point, cell));
                 }
@@ -141,7 +142,41 @@ pub fn of(rows: &[Row], exclude: &[Selector], expect: &[Rule]) -> Result<Product
         name: name.to_owned(),
         labels: labels.into_iter().map(str::to_owned).collect(),
     });
-    Ok(Product { cells, excluded: excluded.into_iter().collect(), named: named.collect() })
+    let idle = expect.iter().zip(is_idle).filter(|(_, is_idle)| *is_idle);
+    let idle_rules = idle.map(|(rule, _)| rule.line).collect();
+    Ok(Product {
+        cells,
+        excluded: excluded.into_iter().collect(),
+        named: named.collect(),
+        idle_rules,
+    })
+}
+
+/// Of the rules that select one cell, those that no later one always overrules. A rule does not
+/// overrule on GPUs that it leaves out, nor, unless it names a probe, where `needs` are not met.
+fn judging<'a>(selecting: &'a [usize], rules: &'a [Rule]) -> impl Iterator<Item = usize> + 'a {
+    let mut later_names_probe = None;
+    selecting.iter().rev().copied().filter(move |&at| {
+        let rule = &rules[at].expectation;
+        let is_heard = later_names_probe < Some(rule.names_probe);
+        if is_heard && rule.gpu.is_empty() {
+            later_names_probe = Some(rule.names_probe);
+        }
+        is_heard
+    })
+}
+
+/// A cell of two rows runs on the GPUs of each.
+fn both(first: &GpuChoice, second: &GpuChoice) -> GpuChoice {
+    match (first, second) {
+        _ if first == second => first.clone(),
+        (GpuChoice::None, other) | (other, GpuChoice::None) => other.clone(),
+        (GpuChoice::Named(first), GpuChoice::Named(second)) => {
+            let names: IndexSet<String> = first.iter().chain(second).cloned().collect();
+            GpuChoice::Named(Vec::from_iter(names))
+        }
+        _ => GpuChoice::All,
+    }
 }
 
 /// Two rows that give one id must mean the same cell by it.

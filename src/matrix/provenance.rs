@@ -16,14 +16,16 @@ use crate::{
     process::Process,
 };
 
-/// `None` outside a repository, or without git.
-pub async fn commit(folder: &Path) -> Option<String> {
-    ask_git(folder, &["rev-parse", "--verify", "HEAD"]).await
-}
-
-pub async fn has_uncommitted_changes(folder: &Path) -> bool {
-    let status = ["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"];
-    ask_git(folder, &status).await.is_some_and(|changes| !changes.is_empty())
+/// The commit, which is `None` outside a repository or without git, and whether tracked files may
+/// differ from it.
+pub async fn checkout(folder: &Path) -> (Option<String>, bool) {
+    let (commit, changes) = tokio::join!(
+        ask_git(folder, &["rev-parse", "--verify", "HEAD"]),
+        ask_git(folder, &["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"])
+    );
+    // Where git gives no answer in time, the record must not call the checkout clean.
+    let uncommitted = changes.map_or(commit.is_some(), |changes| !changes.is_empty());
+    (commit, uncommitted)
 }
 
 async fn ask_git(folder: &Path, args: &[&str]) -> Option<String> {
@@ -82,7 +84,12 @@ pub fn sources(
 }
 
 fn include_dirs(options: &BuildOptions) -> impl Iterator<Item = &Path> {
-    let of_flags = options.list(Key::Flags).iter().filter_map(|flag| flag.strip_prefix("-I"));
+    let flags = options.list(Key::Flags);
+    let of_flags =
+        flags.iter().enumerate().filter_map(|(at, flag)| match flag.strip_prefix("-I")? {
+            "" => flags.get(at + 1).map(String::as_str),
+            folder => Some(folder),
+        });
     options.list(Key::IncludeDirs).iter().map(String::as_str).chain(of_flags).map(Path::new)
 }
 

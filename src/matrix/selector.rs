@@ -3,7 +3,7 @@
 use super::{axis::Name, pattern::Pattern};
 use crate::{
     cuda::{arch::Arch, status::Status},
-    input::{Field, InputError, Node, Place},
+    input::{Field, InputError, Node},
     results::{Axis, Expectation},
 };
 
@@ -12,12 +12,14 @@ pub const RULE_KEYS: &[&str] = &["gpu", "status", "reason"];
 
 /// Chooses the cells that match on every axis that it names.
 #[derive(Clone, Debug, Default)]
-pub struct Selector(Vec<(Axis, Vec<(Pattern, Place)>)>);
+pub struct Selector(Vec<(Axis, Vec<(Pattern, Node)>)>);
 
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub selector: Selector,
     pub expectation: Expectation,
+    /// Of the matrix file.
+    pub line: u64,
 }
 
 impl Selector {
@@ -36,13 +38,13 @@ impl Selector {
         let pattern = |item: &Node| {
             let pattern =
                 Pattern::parse(axis, &item.label()?).map_err(|error| item.error(error))?;
-            Ok((pattern, item.place.clone()))
+            Ok((pattern, item.clone()))
         };
         self.0.push((axis, field.filled(field.value.each(pattern)?)?));
         Ok(())
     }
 
-    fn patterns(&self, axis: Axis) -> Option<&[(Pattern, Place)]> {
+    fn patterns(&self, axis: Axis) -> Option<&[(Pattern, Node)]> {
         self.0.iter().find(|(named, _)| *named == axis).map(|(_, patterns)| &patterns[..])
     }
 
@@ -56,15 +58,12 @@ impl Selector {
         self.patterns(axis).unwrap_or_default().iter().any(|(pattern, _)| pattern.needs_version())
     }
 
-    /// A label that is none of `names` is a slip, which would silently select nothing.
+    /// A value that can match none of `names` is a slip, which would silently select nothing.
     pub fn check(&self, axis: Axis, names: &[&Name]) -> Result<(), InputError> {
-        for (pattern, place) in self.patterns(axis).unwrap_or_default() {
-            if let Some(label) = pattern.stray_label(names) {
-                return Err(place.unknown(
-                    axis.word(),
-                    label,
-                    names.iter().flat_map(|name| name.words()),
-                ));
+        for (pattern, typed) in self.patterns(axis).unwrap_or_default() {
+            if !names.iter().any(|name| pattern.can_match(name)) {
+                let valid = names.iter().flat_map(|name| name.words());
+                return Err(typed.place.unknown(axis.word(), typed.text()?, valid));
             }
         }
         Ok(())
@@ -87,7 +86,8 @@ impl Rule {
             return Err(node.error("this rule needs a `status`"));
         }
         let names_probe = selector.patterns(Axis::Probe).is_some();
-        Ok(Self { selector, expectation: Expectation { status, reason, gpu, names_probe } })
+        let expectation = Expectation { status, reason, gpu, names_probe };
+        Ok(Self { selector, expectation, line: node.place.line() })
     }
 }
 

@@ -66,7 +66,38 @@ fn the_release_profile_serves_a_file_that_lacks_it() {
     assert_eq!(matrix.request.checks, [Mode::Jit, Mode::Sanitize]);
     assert_eq!((matrix.rows[0].size(), &matrix.rows[0].gpu), (1, &Some(GpuChoice::All)));
     assert_eq!(read("gpu: [0, 1]", &release).rows[0].gpu, "0,1".parse().ok());
-    assert!(!read("profiles: {release: {gpu: none}}", &release).request.strict);
+}
+
+#[test]
+fn a_files_own_release_profile_keeps_the_demands_that_it_does_not_mention() {
+    let release = Overrides { profile: Some("release".into()), ..Overrides::default() };
+    let matrix = read("{probes: saxpy, profiles: {release: {toolkits: 13.0}}}", &release);
+    assert!(matrix.locked() && matrix.request.strict);
+    assert_eq!(matrix.request.checks, [Mode::Jit, Mode::Sanitize]);
+    assert_eq!((matrix.rows[0].size(), &matrix.rows[0].gpu), (1, &Some(GpuChoice::All)));
+    let lax = read("profiles: {Release: {gpu: none, strict: no, checks: []}}", &release);
+    assert!(lax.locked() && lax.request.build_only);
+    assert!(!lax.request.strict && lax.request.checks.is_empty());
+}
+
+#[test]
+fn a_cell_of_two_rows_runs_on_the_gpus_of_each() {
+    for (first, second, both) in [("0", "1", "0,1"), ("auto", "all", "all"), ("none", "1", "1")] {
+        let matrix = format!("{{probes: saxpy, rows: [{{gpu: {first}}}, {{gpu: {second}}}]}}");
+        assert_eq!(product(&matrix).cells[0].gpu.to_string(), both);
+    }
+}
+
+#[test]
+fn a_rule_that_can_judge_no_cell_is_recorded() {
+    let matrix = "probes: [saxpy, atomics]
+expect:
+- {toolkit: '>=129', status: passed}
+- {host: gcc-13, status: passed}
+- {probe: saxpy, status: skipped}
+- {status: [passed, failed]}
+- {gpu: sm_90, status: passed}";
+    assert_eq!(Vec::from_iter(product(matrix).idle_rules), [3, 4]);
 }
 
 #[test]

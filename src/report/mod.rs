@@ -15,6 +15,7 @@ pub(crate) mod text;
 
 use document::Document;
 pub use folder::{write_folder, write_folder_with_history};
+pub use summary::idle_rules;
 
 use crate::results::{CellResult, Results, verdict::judge};
 

@@ -30,6 +30,10 @@ pub enum MergeError {
         "the results come from different versions of {0:?}, so together they prove neither: `strict` needs a whole new run"
     )]
     MixedUnderStrict(String),
+    #[error(
+        "the interrupted run was never compared with the baseline that its retry had: give `report` that --baseline"
+    )]
+    PartlyCompared,
     #[error("an audit merges only with other audits")]
     AuditAndRun,
 }
@@ -44,11 +48,12 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     let audit = take_audits(&mut parts)?;
     // Results with no baseline come later, so that no other's baseline forgives their failures.
     parts.sort_by_key(|it| (it.request.retry.then(|| it.started.clone()), it.baseline.is_none()));
+    let partial = is_still_partial(&parts)?;
     let is_one_run = parts.iter().filter(|part| !part.request.retry).count() == 1;
     let mut parts = parts.into_iter();
     let mut merged = parts.next().ok_or(MergeError::Nothing)?;
     let mut cells = take_cells(&mut merged);
-    merged.request.shard = None;
+    (merged.request.shard, merged.partial) = (None, partial);
     for mut part in parts {
         let is_retry = part.request.retry;
         join_tools(&mut merged.toolkits, &part.toolkits)?;
@@ -69,7 +74,6 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
         add_new(&mut merged.errors, &part.errors);
         merged.gpus.retain(|gpu| part.gpus.iter().all(|other| other.uuid != gpu.uuid));
         merged.gpus.append(&mut part.gpus);
-        merged.partial |= part.partial;
         merged.seconds += part.seconds;
         let models: &Models = &merged.gpus.iter().map(|gpu| (&gpu.uuid, &gpu.model)).collect();
         if is_retry
@@ -102,6 +106,21 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     let mut baseline = merged.baseline.take();
     baseline.iter_mut().for_each(|baseline| baseline.conclude(&merged));
     Ok(Results { audit, baseline, ..merged })
+}
+
+fn is_still_partial(parts: &[Results]) -> Result<bool, MergeError> {
+    let mut partial = false;
+    for part in parts.iter().filter(|part| part.partial) {
+        match part.finished_by(parts) {
+            None => partial = true,
+            // A run is compared at its end, so the cells that it finished would escape the gate.
+            Some(retry) if retry.baseline.is_some() && part.baseline.is_none() => {
+                return Err(MergeError::PartlyCompared);
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(partial)
 }
 
 fn is_settled(change: &Change, cells: &Cells, retried: &Cells, models: &Models) -> bool {
@@ -185,6 +204,8 @@ fn join_requests(merged: &mut Request, other: &Request) -> Result<(), MergeError
     add_new(&mut merged.checks, &other.checks);
     add_new(&mut merged.named, &other.named);
     if !other.retry {
+        merged.planned = None;
+        merged.idle_rules.retain(|line| other.idle_rules.contains(line));
         merged.gpus_named &= other.gpus_named;
         merged.overridden.retain(|axis| other.overridden.contains(axis));
     }

@@ -15,4 +15,5 @@ pub mod verdict;
 pub use find::{FindError, find_by_id};
 pub use merge::{MergeError, merge};
 pub use record::*;
+pub use retry::digest_of_ids;
 pub use store::{LoadError, RESULTS_FILE};

@@ -81,6 +81,14 @@ pub struct Request {
     pub gpus_named: bool,
     /// The ids of the cells that `exclude` left out.
     pub excluded: Vec<String>,
+    /// The matrix's lines that hold an `expect` rule which selects no cell, or only cells that a
+    /// later rule takes over.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub idle_rules: BTreeSet<u64>,
+    /// A digest of the ids of all cells that were planned, which tells when retries have finished
+    /// an interrupted run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned: Option<String>,
     /// The text of the matrix file, or of the built-in matrix.
     pub matrix: Option<String>,
     /// The git commit of the matrix's folder.

@@ -1,8 +1,8 @@
 //! What a retry replaces of earlier results, and what it leaves standing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{CellResult, Run, diff::Change};
+use super::{CellResult, Results, Run, diff::Change};
 
 /// The model of each GPU, by UUID.
 pub(super) type Models<'a> = HashMap<&'a String, &'a String>;
@@ -44,5 +44,44 @@ impl Retry<'_> {
             }
         }
         cell
+    }
+}
+
+/// The same for the same cells, in any order.
+pub fn digest_of_ids(ids: impl IntoIterator<Item = String>) -> String {
+    let sorted = Vec::from_iter(BTreeSet::from_iter(ids));
+    blake3::hash(sorted.join("\0").as_bytes()).to_hex().to_string()
+}
+
+impl Results {
+    /// The retry among `parts` with which these interrupted results lack nothing any more.
+    pub(super) fn finished_by<'a>(&self, parts: &'a [Self]) -> Option<&'a Self> {
+        let planned = self.request.planned.as_ref()?;
+        let carries_on = |part: &&Self| {
+            part.request.retry
+                && part.request.planned.as_ref() == Some(planned)
+                && part.started >= self.started
+                && (self.request.build_only || !part.request.build_only)
+        };
+        let retries = || parts.iter().filter(carries_on);
+        let last = retries().rfind(|retry| !retry.partial && !retry.cells.is_empty())?;
+        // What an interrupted retry did not reach, the run that it repeats answers for.
+        if self.request.retry {
+            return Some(last);
+        }
+        let all = || retries().chain([self]);
+        let models: &Models =
+            &all().flat_map(|part| &part.gpus).map(|gpu| (&gpu.uuid, &gpu.model)).collect();
+        let wanted: HashSet<_> = models.values().collect();
+        let is_finished = |cell: &&CellResult| {
+            let ran_on =
+                |&model: &_| cell.runs.iter().any(|run| models.get(&run.gpu) == Some(model));
+            cell.went_wrong()
+                || !cell.has_program()
+                || self.only_builds(cell)
+                || wanted.iter().all(ran_on)
+        };
+        let finished = all().flat_map(|part| &part.cells).filter(is_finished);
+        (digest_of_ids(finished.map(|cell| cell.id.clone())) == *planned).then_some(last)
     }
 }

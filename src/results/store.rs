@@ -36,10 +36,13 @@ enum Fault {
 impl Results {
     /// Reads a results file, or the one in a report folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
-        let path = path.as_ref();
-        let path = if path.is_dir() { path.join(RESULTS_FILE) } else { path.to_owned() };
+        let path = Self::file_at(path.as_ref());
         let text = fs::read_to_string(&path).map_err(Fault::from);
         text.and_then(|text| parse(&text)).map_err(|fault| LoadError { path, fault })
+    }
+
+    pub fn file_at(path: &Path) -> PathBuf {
+        if path.is_dir() { path.join(RESULTS_FILE) } else { path.to_owned() }
     }
 
     /// The report folders in a folder such as `reports/`, or else `path` itself.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    support::{Ran, Workspace},
+    support::{Ran, Workspace, commands_in},
     toolchains,
 };
 
@@ -61,6 +61,21 @@ fn the_manuals_example_plans() {
             "13.0/gcc-13/7.5 8.0 9.0 12.0+PTX/lto/solver"
         ]
     );
+}
+
+#[test]
+fn the_manuals_command_plans() {
+    let [command] = commands_in("docs/matrix.md").try_into().unwrap();
+    let stdout = Workspace::new().type_in(&command).exits(0).stdout;
+    assert!(stdout.contains("sm_90a") && stdout.contains("takes gcc up to 13"), "{stdout}");
+}
+
+#[test]
+fn a_pattern_may_wait_for_a_series_or_a_later_release() {
+    let matrix = "probes: saxpy\nprofiles: {wide: {toolkits: 12.x}}\nexclude: {toolkit: '12.[0-3]'}\n\
+        expect: {host: gcc>=14, status: incompatible}";
+    let stdout = plan(matrix, &[]).exits(0).stdout;
+    assert!(stdout.contains("line 4 can judge no cell"), "{stdout}");
 }
 
 #[test]
@@ -126,9 +141,11 @@ async fn a_range_sees_the_version_behind_a_path() {
     let matrix =
         format!("{{toolkits: ['{nvcc}', 13.0], exclude: {{toolkit: <13}}, probes: saxpy}}");
     assert_eq!(each(&cells(matrix, &[]), "toolkit"), ["13.0"]);
-    let matrix =
-        format!("{{hosts: ['{compiler}', clang-18], exclude: {{host: gcc>=5}}, probes: saxpy}}");
-    assert_eq!(each(&cells(matrix, &[]), "host"), ["clang-18"]);
+    for gcc in ["gcc>=5", "gcc*"] {
+        let hosts = format!("hosts: [{{mine: '{compiler}'}}, clang-18]");
+        let matrix = format!("{{{hosts}, exclude: {{host: {gcc}}}, probes: saxpy}}");
+        assert_eq!(each(&cells(matrix, &[]), "host"), ["clang-18"]);
+    }
 }
 
 #[test]
@@ -180,6 +197,10 @@ fn bad_input_is_refused_with_its_place_and_the_nearest_word() {
         ("archs: Amper", &[], "did you mean `Ampere`?"),
         ("exclude: {archs: comon}", &[], "1:18: unknown archs `comon`; did you mean `common`?"),
         ("{toolkits: 12.x, exclude: {toolkit: 13.0}}", &[], "unknown toolkit `13.0`"),
+        ("expect: {probe: 'saxy*', status: passed}", &[], "1:17: unknown probe `saxy*`; did you"),
+        ("{toolkits: 12.x, exclude: {toolkit: '13.?'}}", &[], "unknown toolkit `13.?`"),
+        ("exclude: {host: clang>=14}", &[], "unknown host `clang>=14`"),
+        ("exclude: {host: gxx>=14}", &[], "is not a range"),
         ("exclude: {toolkit: '>twelve'}", &[], "is not a range"),
         ("expect: {status: pased}", &[], "did you mean `passed`?"),
         ("expect: {host: gcc-13}", &[], "needs a `status`"),

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use changes::of_changes;
 use evidence::Space;
 pub use grid::support_table;
+pub use problems::idle_rules;
 
 use super::{
     document::{Banner, Block, Document, Line, Section, Span, Tone, plain},

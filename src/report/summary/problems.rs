@@ -11,7 +11,7 @@ use crate::{
         document::{Block, Fact, Line, Span, Tone, plain},
         text::{count, some_of},
     },
-    results::{CellResult, Mode, Predicted, Results, Run},
+    results::{CellResult, Mode, Predicted, Request, Results, Run},
 };
 
 /// Each entry costs a pass over all cells, so this also keeps the work linear.
@@ -148,17 +148,28 @@ pub fn failures(space: &Space) -> Vec<Block> {
     errors.chain(groups.blocks(space)).collect()
 }
 
-/// Skipped cells, checks that a GPU or its driver did not allow, and rules about absent GPUs.
+/// Skipped cells, checks that a GPU or its driver did not allow, and rules that judged nothing.
 pub fn unchecked(space: &Space) -> Vec<Block> {
     let groups = Groups::of_endings(space, |status, counts| !counts || status == Status::Skipped);
     let absent = space.results.gpus_expected_in_vain();
-    let rules = (!absent.is_empty()).then(|| {
+    let of_gpus = (!absent.is_empty()).then(|| {
         let gpus = some_of(absent.iter(), 8);
         let text =
             format!("△ The `expect` rules for {gpus} were not judged: no such GPU was used.");
-        Block::Text(vec![Tone::Caution.say(text)])
+        Tone::Caution.say(text)
     });
-    rules.into_iter().chain(groups.blocks(space)).collect()
+    let rules = idle_rules(&space.results.request).into_iter().chain(of_gpus);
+    rules.map(|text| Block::Text(vec![text])).chain(groups.blocks(space)).collect()
+}
+
+pub fn idle_rules(request: &Request) -> Option<Span> {
+    let lines = request.idle_rules.iter().map(|line| format!("line {line}"));
+    (lines.len() > 0).then(|| {
+        Tone::Caution.say(format!(
+            "△ Under `expect`, {} can judge no cell: none is selected, or a later rule takes them all.",
+            some_of(lines, 12)
+        ))
+    })
 }
 
 pub fn warnings(space: &Space) -> Vec<Block> {

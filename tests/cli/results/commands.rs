@@ -4,7 +4,10 @@ use cuprobe::{
 };
 
 use super::sample::*;
-use crate::support::Workspace;
+use crate::{
+    building::SMALL,
+    support::{Workspace, commands_in},
+};
 
 fn holding(files: &[(&str, &Results)]) -> Workspace {
     let workspace = Workspace::new();
@@ -95,8 +98,12 @@ fn diff_exits_with_1_on_a_regression_and_never_with_0_on_an_error() {
 fn history_is_a_folder_of_reports_without_the_current_one() {
     let [mut old, new] = [110.0, 100.0].map(|us| results([timed("1 h a", timing(us, 0.0))]));
     old.started = "2026-12-24T03:00:00Z".into();
-    let workspace =
-        holding(&[("reports/old/results.json", &old), ("reports/new/results.json", &new)]);
+    let later = Results { started: "2027-03-01T03:00:00Z".into(), ..old.clone() };
+    let workspace = holding(&[
+        ("reports/old/results.json", &old),
+        ("reports/new/results.json", &new),
+        ("reports/later/results.json", &later),
+    ]);
     let stdout =
         workspace.cuprobe(&["report", "reports/new", "--history", "reports"]).exits(0).stdout;
     let trends = stdout.split("Trends").nth(1).unwrap();
@@ -159,4 +166,60 @@ fn the_support_table_owns_up_to_a_missing_gpu() {
     let run = Results { errors: vec![problem("no-gpu")], ..results([passed("1 h a")]) };
     let table = holding(&[("run", &run)]).cuprobe(&["report", "run", "--format=table"]).exits(3);
     assert!(table.stdout.contains("Incomplete: error: no-gpu"), "{}", table.stdout);
+}
+
+#[test]
+fn diff_does_not_miss_what_an_interrupted_run_never_reached() {
+    let whole = results([passed("1 h a"), passed("1 h b")]);
+    let cut = Results { partial: true, ..results([passed("1 h a")]) };
+    let diff = holding(&[("whole", &whole), ("cut", &cut)]).cuprobe(&["diff", "whole", "cut"]);
+    assert!(!diff.exits(3).stdout.contains("vanished"));
+}
+
+#[test]
+fn a_retry_finishes_a_real_run_and_a_copy_of_latest_is_left_alone() {
+    let matrix = "gpu: none\nprobes: [fill.cu, other.cu]\nexpect: {toolkit: '>=99', status: built}";
+    let workspace = Workspace::with_matrix(&format!("{SMALL}{matrix}"));
+    workspace.write("other.cu", "int main() {}");
+    let whole = workspace.cuprobe(&["run", "--out", "reports/latest"]).exits(0).stdout;
+    assert!(whole.contains("line 6 can judge no cell"), "{whole}");
+    let mut cut =
+        Results { partial: true, ..Results::load(workspace.path("reports/latest")).unwrap() };
+    cut.cells.pop();
+    cut.save(workspace.path("cut")).unwrap();
+    workspace.cuprobe(&["run", "--retry=cut", "--baseline=reports/latest", "--out=rest"]).exits(0);
+    assert!(workspace.cuprobe(&["report", "cut", "rest"]).exits(2).stderr.contains("--baseline"));
+    workspace.cuprobe(&["report", "cut", "rest", "--baseline=reports/latest"]).exits(0);
+
+    assert!(workspace.cuprobe(&["run"]).exits(2).stderr.contains("latest is a folder"));
+    assert_eq!(std::fs::read_dir(workspace.path("reports")).unwrap().count(), 1);
+}
+
+#[test]
+fn the_manuals_commands_work() {
+    let tonight = results([timed("13.0 gcc-13 saxpy", timing(100.0, 0.0))]);
+    let earlier = Results { started: "2027-01-01T03:00:00Z".into(), ..tonight.clone() };
+    let shard = |index, place| {
+        let mut results = results([passed(place)]);
+        results.request.shard = Some(Shard { index, count: 2 });
+        results
+    };
+    let workspace = holding(&[
+        ("reports/latest/results.json", &tonight),
+        ("reports/earlier/results.json", &earlier),
+        ("last-night.json", &earlier),
+        ("shard-1/results.json", &shard(1, "1 h a")),
+        ("shard-2/results.json", &shard(2, "1 h b")),
+    ]);
+    for line in ["docs/results.md", "docs/reports.md"].into_iter().flat_map(commands_in) {
+        workspace.type_in(&format!("GITHUB_STEP_SUMMARY=summary; {line}")).exits(0);
+    }
+    for (file, says) in [
+        ("gated/report.md", "Nothing changed"),
+        ("merged/report.md", "2 passed"),
+        ("summary", "The run holds"),
+        ("site/report.md", "Trends"),
+    ] {
+        assert!(workspace.read(file).contains(says), "{file}");
+    }
 }

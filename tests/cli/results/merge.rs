@@ -4,7 +4,7 @@ use cuprobe::{
     results::{
         Axis, CellResult, MergeError, Named, Predicted, Results, Run, Shard,
         diff::{Kind, Threshold, compare},
-        merge,
+        digest_of_ids, merge,
         verdict::{Conclusion, judge},
     },
 };
@@ -164,6 +164,35 @@ fn a_missing_gpu_is_made_good_only_by_a_retry_of_every_program() {
         conclusion([first(), retry(passed(CELL)), retry(passed("1 h b"))]),
         Conclusion::Holds
     );
+}
+
+/// Results of a plan with two cells.
+fn of_two(mut results: Results, partial: bool) -> Results {
+    results.request.planned = Some(digest_of_ids([CELL, "1 h b"].map(|place| built(place).id)));
+    Results { partial, ..results }
+}
+
+#[test]
+fn an_interrupted_run_is_whole_once_a_retry_has_finished_all_that_it_lacked() {
+    let first = || of_two(results([passed(CELL)]), true);
+    let rest = || of_two(retry(passed("1 h b")), false);
+    assert_eq!(conclusion([rest(), first()]), Conclusion::Holds);
+    assert_eq!(conclusion([first(), of_two(rest(), true), rest()]), Conclusion::Holds);
+    assert_eq!(
+        conclusion([first(), of_two(retry(failed("1 h b")), false)]),
+        Conclusion::DoesNotHold
+    );
+    for too_little in [
+        of_two(rest(), true),
+        of_two(retry(passed(CELL)), false),
+        of_two(retry(built("1 h b")), false),
+        of_two(retry(ran("1 h b", [pass(A100)])), false),
+        retry(passed("1 h b")),
+    ] {
+        assert_eq!(conclusion([first(), too_little]), Conclusion::Interrupted);
+    }
+    let compared = gated(&results([passed(CELL)]), rest());
+    assert_eq!(merge(vec![first(), compared]), Err(MergeError::PartlyCompared));
 }
 
 #[test]
