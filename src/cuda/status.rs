@@ -99,3 +99,9 @@ pub struct Setback {
     pub status: Status,
     pub problem: Problem,
 }
+
+impl Setback {
+    pub fn with_fix(self, fix: impl Into<String>) -> Self {
+        self.problem.with_fix(fix).ending_in(self.status)
+    }
+}

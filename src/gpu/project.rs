@@ -15,10 +15,13 @@ use super::{
     driver::HeldContext,
     launch::Launch,
     loading,
-    verdict::{SKIP_STATUS, bare_run, conclude, not_reported, setback},
+    verdict::{SKIP_STATUS, bare_run, conclude, not_reported},
 };
 use crate::{
-    cuda::status::{Setback, Status},
+    cuda::{
+        diagnosis::Known,
+        status::{Setback, Stage, Status},
+    },
     process::{Capture, Ending, Environment},
     results::Run,
     system,
@@ -163,6 +166,10 @@ fn relocated(folder: &Path, built_in: &str) -> io::Result<TempDir> {
     Ok(copy)
 }
 
+fn cannot_run(why: String) -> Setback {
+    Known::CannotRun.setback(Stage::Run, why)
+}
+
 impl Test {
     pub fn of_shell(line: &str, folder: &Path) -> Self {
         Self {
@@ -183,7 +190,6 @@ impl Test {
         copy: &Path,
         log: &mut String,
     ) -> Result<(), Setback> {
-        let cannot_run = |why: String| setback(Status::Error, "cannot-run", why);
         if let Some(property) = &self.lacking {
             return Err(cannot_run(format!("cuprobe cannot carry out its {property}")));
         }
@@ -242,12 +248,12 @@ impl Test {
             let set = set.and_then(|set| {
                 is_whole.then_some(set).ok_or("its output is too long to search".into())
             });
-            Ok(set.map_err(|why| setback(Status::Error, "cannot-run", why))?.is_match(output))
+            Ok(set.map_err(cannot_run)?.is_match(output))
         };
         if self.skip_status == Some(status.into()) || found(&self.skips_on)? {
-            return Err(setback(Status::Skipped, "probe-skipped", "it skipped itself"));
+            return Err(Known::ProbeSkipped.setback(Stage::Run, "it skipped itself"));
         }
-        let wrong = |message| Err(setback(Status::Failed, "wrong-result", message));
+        let wrong = |message| Err(Known::WrongResult.setback(Stage::Run, message));
         let verdict = if found(&self.fails_on)? {
             wrong("its output matches FAIL_REGULAR_EXPRESSION")
         } else if found(&self.passes_on)? {

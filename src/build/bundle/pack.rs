@@ -10,7 +10,10 @@ use std::{
 use super::{Bundle, FORMAT, Folder, MANIFEST, Manifest, SANITIZER, WINDOW_LOG};
 use crate::{
     build::graph::Digest,
-    cuda::status::{Cause, Problem, Stage},
+    cuda::{
+        diagnosis::Known,
+        status::{Problem, Stage},
+    },
     files::stream_atomically,
     gpu::Program,
     toolchain::shared_libraries::needed_by,
@@ -75,7 +78,8 @@ pub fn pack(mut bundle: Bundle, path: &Path) -> io::Result<Vec<(String, Problem)
 
 fn cannot_carry(library: &str) -> Problem {
     let message = format!("the program loads {library}, which a bundle cannot carry");
-    Problem::new(Stage::Load, Cause::named("library-not-carried"), message)
+    Known::LibraryNotCarried
+        .problem(Stage::Load, message)
         .with_fix("Link it by name, with `libraries` and its folder as `-L` in `link_flags`.")
 }
 

@@ -12,7 +12,8 @@ use super::{Bundle, FORMAT, Folder, MANIFEST, Manifest, SANITIZER};
 use crate::{
     build::graph::Digest,
     cuda::{
-        status::{Cause, Problem, Stage},
+        diagnosis::Known,
+        status::{Problem, Stage},
         version::Version,
     },
     system,
@@ -131,17 +132,14 @@ fn inside(name: &str) -> Result<PathBuf, UnpackError> {
 
 /// Why this machine cannot start a program.
 fn obstacle(cpu: &str, glibc: Option<&Version>) -> Option<Problem> {
-    let problem = |cause, message| Problem::new(Stage::Load, Cause::named(cause), message);
     let here = std::env::consts::ARCH;
     if cpu != here {
         let message = format!("the bundle was built for {cpu}, and this machine is {here}");
-        return Some(
-            problem("other-cpu", message).with_fix(format!("Build it on an {here} machine.")),
-        );
+        let fix = format!("Build it on an {here} machine.");
+        return Some(Known::OtherCpu.problem(Stage::Load, message).with_fix(fix));
     }
     let (needed, present) = glibc.zip(system::glibc_version()?.parse::<Version>().ok())?;
-    (*needed > present).then(|| {
-        problem("glibc-too-old", format!("the program needs glibc {needed}, and this machine has {present}"))
-            .with_fix("Name the host by version, such as gcc-13 or gcc-13+glibc-2.17, to build for an older glibc.")
-    })
+    let message = format!("the program needs glibc {needed}, and this machine has {present}");
+    let fix = "Name the host by version, such as gcc-13 or gcc-13+glibc-2.17, to build for an older glibc.";
+    (*needed > present).then(|| Known::GlibcTooOld.problem(Stage::Load, message).with_fix(fix))
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::{self, Read},
+    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -12,10 +12,11 @@ use object::{Object, ObjectKind, ObjectSection};
 use crate::{
     cuda::{
         arch::Code,
+        diagnosis::Known,
         fatbin::{self, Unit},
         options::Compiler,
         releases::Release,
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage},
         version::{Family, Version},
     },
     gpu::Tests,
@@ -66,7 +67,7 @@ pub fn is_compiled(path: &Path) -> bool {
 }
 
 impl Binary {
-    fn read(path: &Path, folder: &Path) -> io::Result<Option<Result<Self, String>>> {
+    fn read(path: &Path, folder: &Path) -> Result<Option<Self>, Setback> {
         if !is_compiled(path) {
             return Ok(None);
         }
@@ -83,14 +84,25 @@ impl Binary {
             Ok(units) => units,
             // Such as an object under host LTO. What is linked from it can be read.
             Err(_) if kind != Kind::Linked => Vec::new(),
-            Err(error) => return Ok(Some(Err(format!("{name}: {error}")))),
+            Err(error) => {
+                let message =
+                    format!("the GPU code that was built cannot be read: {name}: {error}");
+                return Err(Known::CodeUnreadable.setback(Stage::Link, message));
+            }
         };
         units.retain(|unit| !unit.is_stub);
         let comment = elf.and_then(|it| it.section_by_name(".comment")?.data().ok());
         let comment = String::from_utf8_lossy(comment.unwrap_or_default());
         let is_compiler = |it: &&str| it.starts_with("GCC: ") || it.contains("clang version");
         let compilers = comment.split('\0').filter(is_compiler).map(str::to_owned).collect();
-        Ok(Some(Ok(Self { name, kind, units, compilers })))
+        Ok(Some(Self { name, kind, units, compilers }))
+    }
+
+    fn lacks(&self, missing: &[&Code], held: &BTreeSet<Code>) -> Option<Setback> {
+        let (name, held, codes) = (&self.name, listed(held), listed(missing.iter().copied()));
+        let message = format!("{codes} was asked for and is not in {name}, which holds {held}");
+        (!missing.is_empty())
+            .then(|| Known::CodeMissing.setback(Stage::Configure, message).with_fix(OWN_ARCHS))
     }
 
     /// A device link leaves its parts' PTX lying in the file. Unless it was asked for, PTX older
@@ -110,23 +122,14 @@ pub struct Binaries(Vec<Binary>);
 
 const OWN_ARCHS: &str = "The project chooses its own archs: name its variable under `arch_variable`, or accept its choice with `archs: project`.";
 
-fn failure(stage: Stage, cause: &'static str, message: String, fix: &str) -> Setback {
-    Problem::new(stage, Cause::named(cause), message).with_fix(fix).ending_in(Status::Failed)
-}
-
 fn listed<'a>(code: impl IntoIterator<Item = &'a Code>) -> String {
     code.into_iter().map(Code::to_string).collect::<Vec<_>>().join(", ")
 }
 
 impl Binaries {
-    pub fn among(written: &[PathBuf], folder: &Path) -> io::Result<Result<Self, Setback>> {
+    pub fn among(written: &[PathBuf], folder: &Path) -> Result<Self, Setback> {
         let read = written.iter().filter_map(|path| Binary::read(path, folder).transpose());
-        let read: Result<_, String> = read.collect::<io::Result<_>>()?;
-        Ok(read.map(Self).map_err(|why| {
-            let message = format!("the GPU code that was built cannot be read: {why}");
-            Problem::new(Stage::Link, Cause::named("code-unreadable"), message)
-                .ending_in(Status::Error)
-        }))
+        read.collect::<Result<_, _>>().map(Self)
     }
 
     fn with_code(&self) -> impl Iterator<Item = &Binary> {
@@ -164,17 +167,14 @@ impl Binaries {
         is_debug_build: bool,
     ) -> Result<Vec<Problem>, Setback> {
         let Some(first) = self.products().next() else {
-            let message = "the project built, but none of its files holds GPU code".to_owned();
+            let message = "the project built, but none of its files holds GPU code";
             let fix = "Read the log for why the project turned CUDA off, and set its switch in `args`; or name a CUDA target under `targets`.";
-            return Err(failure(Stage::Configure, "no-gpu-code", message, fix));
+            return Err(Known::NoGpuCode.setback(Stage::Configure, message).with_fix(fix));
         };
         self.check_toolkit(&toolchain.toolkit.version, compiler)?;
         self.check_host(toolchain.host.family, &toolchain.host.version)?;
         self.check_code(asked)?;
 
-        let warning = |stage, cause, message: String, fix: &str| {
-            Problem::new(stage, Cause::named(cause), message).with_fix(fix)
-        };
         let (held, mut warnings) = (self.code(asked), Vec::from_iter(self.check_objects(asked)));
         let extra: Vec<_> =
             held.iter().filter(|it| !asked.is_empty() && !asked.contains(it)).collect();
@@ -182,7 +182,7 @@ impl Binaries {
             let message =
                 format!("the project also built {}, which was not asked for", listed(extra));
             let fix = "Take the project's own arch flags out, or set them through `arch_variable`.";
-            warnings.push(warning(Stage::Configure, "code-extra", message, fix));
+            warnings.push(Known::CodeExtra.problem(Stage::Configure, message).with_fix(fix));
         }
         let compiled =
             self.with_code().filter(|it| it.kind == Kind::Object).flat_map(|it| it.code(asked));
@@ -195,14 +195,16 @@ impl Binaries {
                 listed(&held)
             );
             let fix = "Give the device link the same archs as the compiler: in CMake, through `CUDA_ARCHITECTURES` alone.";
-            warnings.push(warning(Stage::DeviceLink, "code-dropped", message, fix));
+            warnings.push(Known::CodeDropped.problem(Stage::DeviceLink, message).with_fix(fix));
         }
         let has_debug_code = |binary: &&Binary| binary.units.iter().any(Unit::is_debug);
         if let Some(binary) = self.products().find(has_debug_code).filter(|_| !is_debug_build) {
             let message =
                 format!("{} holds device debug code (-G), and this is no debug build", binary.name);
             let fix = "Keep -G to debug builds, since it turns optimisation off; in qmake, test `CONFIG(debug, debug|release)`.";
-            warnings.push(warning(Stage::DeviceCompile, "debug-code-in-release", message, fix));
+            warnings.push(
+                Known::DebugCodeInRelease.problem(Stage::DeviceCompile, message).with_fix(fix),
+            );
         }
         Ok(warnings)
     }
@@ -216,14 +218,7 @@ impl Binaries {
                 |code: &Code| binary.kind != Kind::Linked && held.contains(&Code::Lto(code.arch()));
             let missing: Vec<_> =
                 asked.iter().filter(|it| !held.contains(it) && !awaits_link(it)).collect();
-            if !missing.is_empty() {
-                let (missing, name) = (listed(missing), &binary.name);
-                let message = format!(
-                    "{missing} was asked for and is not in {name}, which holds {}",
-                    listed(&held)
-                );
-                return Err(failure(Stage::Configure, "code-missing", message, OWN_ARCHS));
-            }
+            binary.lacks(&missing, &held).map_or(Ok(()), Err)?;
         }
         Ok(())
     }
@@ -238,19 +233,9 @@ impl Binaries {
                 held.iter().any(|it| it.arch() == code.arch() || matches!(it, Code::Lto(_)))
             };
             let missing = asked.iter().filter(|it| matches!(it, Code::Machine(_)) && !serves(it));
-            let (missing, name) = (listed(missing), &object.name);
-            (!missing.is_empty()).then(|| {
-                format!(
-                    "{missing} was asked for and is not in {name}, which holds {}",
-                    listed(&held)
-                )
-            })
+            object.lacks(&Vec::from_iter(missing), &held)
         };
-        let message = self.with_code().filter(|it| it.kind == Kind::Object).find_map(lacking)?;
-        Some(
-            Problem::new(Stage::Configure, Cause::named("code-missing"), message)
-                .with_fix(OWN_ARCHS),
-        )
+        Some(self.with_code().filter(|it| it.kind == Kind::Object).find_map(lacking)?.problem)
     }
 
     /// One unit of the toolkit is enough: a program may also hold libraries that others built.
@@ -272,7 +257,7 @@ impl Binaries {
             if let Some(other) = others.iter().flatten().next() {
                 let message = format!("{} was built with CUDA {other}, not {toolkit}", binary.name);
                 let fix = "The project names an nvcc of its own: have it take `CUDA_PATH` or `CMAKE_CUDA_COMPILER`, or set its variable in `args`, as in NVCC=nvcc.";
-                return Err(failure(Stage::Configure, "other-toolkit", message, fix));
+                return Err(Known::OtherToolkit.setback(Stage::Configure, message).with_fix(fix));
             }
         }
         Ok(())
@@ -289,6 +274,6 @@ impl Binaries {
         let (name, other) = (&binary.name, binary.compilers.join(" and "));
         let message = format!("{name} was built by {other}, not by {family} {version}");
         let fix = "The project names a compiler of its own: have it take `CXX` and leave `-ccbin` alone, or set its variable in `args`, as in CXX=c++.";
-        Err(failure(Stage::Configure, "other-host-compiler", message, fix))
+        Err(Known::OtherHostCompiler.setback(Stage::Configure, message).with_fix(fix))
     }
 }

@@ -14,8 +14,9 @@ use crate::{
     },
     cuda::{
         arch::{ArchList, Suffix},
+        diagnosis::Known,
         options::{BuildOptions, Compiler, Key, Runtime, Value},
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage, Status},
         systems::cmake,
         version::Family,
     },
@@ -166,7 +167,7 @@ fn check_options(options: &BuildOptions, commands: &str) -> Result<Vec<Problem>,
         let problem = |extent: &str| {
             let message = format!("the project's own settings undo `{}`{extent}", key.row().name);
             let fix = "Have the project add to CMake's variables, and set them only where they are not defined; or leave the option out.";
-            Problem::new(Stage::Configure, Cause::named("option-ignored"), message).with_fix(fix)
+            Known::OptionIgnored.problem(Stage::Configure, message).with_fix(fix)
         };
         let (obeying, all) = (compiles.iter().filter(is_obeyed).count(), compiles.len());
         if !is_linked_so || obeying == 0 && all > 0 {

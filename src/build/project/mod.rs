@@ -35,9 +35,9 @@ use super::{
 use crate::{
     cuda::{
         configuration::Configuration,
-        diagnosis,
+        diagnosis::{self, Known},
         options::{BuildOptions, Key, Value},
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage},
         systems::System,
     },
     gpu::{Job, Program, Test, Tests},
@@ -134,7 +134,7 @@ impl Builder {
         }?;
         result.warnings = diagnosis::review(&session.build.log, &session.context())?;
         result.warnings.append(&mut session.warnings);
-        let binaries = Binaries::among(&copy.written()?, session.folder)??;
+        let binaries = Binaries::among(&copy.written()?, session.folder)?;
         result.code = binaries.code(&session.asked).into_iter().collect();
         let is_debug_build = session.configuration.options.is_on(Key::Debug)
             || session.cell.probe.args.iter().any(|arg| asks_for_debug(arg));
@@ -231,27 +231,22 @@ async fn list_tests(
     let listed = session
         .ask(&[&words(&[&ctest, "--test-dir", BUILD, "--show-only=json-v1"]), args].concat())
         .await?;
-    let failure = |cause, message: String, fix| {
-        Problem::new(Stage::Configure, Cause::named(cause), message)
-            .with_fix(fix)
-            .ending_in(Status::Failed)
-    };
     let tests = ctest::tests(&listed.stdout)
         .ok()
         .filter(|it| listed.succeeded() && (args.is_empty() || !it.is_empty()));
     let tests = tests.ok_or_else(|| {
         let said = session.portable.text(listed.stderr.trim());
         let message = format!("`ctest {}` lists no test. {said}", args.join(" "));
-        failure("tests-not-listed", message.trim().to_owned(), "Check the arguments under `test`.")
+        Known::TestsNotListed
+            .setback(Stage::Configure, message.trim())
+            .with_fix("Check the arguments under `test`.")
     })?;
-    match tests.iter().find(|test| test.command.is_empty()) {
-        Some(test) => Err(failure(
-            "test-not-built",
-            format!("the program of test {} was not built, or is not on this machine", test.name),
-            "Add it to `targets`, or choose the tests, as in `test: ctest -R NAME`.",
-        )),
-        None => Ok(tests),
-    }
+    let Some(Test { name, .. }) = tests.iter().find(|test| test.command.is_empty()) else {
+        return Ok(tests);
+    };
+    let message = format!("the program of test {name} was not built, or is not on this machine");
+    let fix = "Add it to `targets`, or choose the tests, as in `test: ctest -R NAME`.";
+    Err(Known::TestNotBuilt.setback(Stage::Configure, message).with_fix(fix))
 }
 
 fn program(session: &Session, folder: PathBuf, tests: Tests) -> Program {

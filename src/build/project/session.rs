@@ -8,9 +8,9 @@ use crate::{
     cuda::{
         arch::Code,
         configuration::Configuration,
-        diagnosis::{self, Context},
+        diagnosis::{self, Context, Known},
         options::{BuildOptions, Key},
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage, Status},
         systems::command_line::Reading,
     },
     matrix::Cell,
@@ -209,9 +209,9 @@ impl Session<'_> {
         let found = names.iter().find_map(|name| which::which(name).ok());
         found.map(|path| word(&path)).ok_or_else(|| {
             let message = format!("there is no {} on PATH", names[0]);
-            Problem::new(Stage::Install, Cause::named("toolchain-unavailable"), message)
+            Known::ToolchainUnavailable
+                .setback(Stage::Install, message)
                 .with_fix(format!("Install it: on Debian and Ubuntu the package is {package}."))
-                .ending_in(Status::Error)
         })
     }
 }

@@ -7,6 +7,7 @@ const SECTIONS: &[(Status, &str)] = &[
     (Status::Incompatible, "Causes of `incompatible`"),
     (Status::Failed, "Causes of `failed`"),
     (Status::Error, "Causes of `error`"),
+    (Status::Skipped, "Causes of `skipped`"),
     (Status::Built, "Warnings"),
 ];
 
@@ -14,8 +15,9 @@ const SECTIONS: &[(Status, &str)] = &[
 pub fn catalog() -> String {
     let mut page = String::from(
         "# Causes\n\n<!-- Generated from src/cuda/diagnosis/causes.rs. -->\n\n\
-         The causes that cuprobe reads from a log. [Diagnosis](diagnosis.md) says how, and when a \
-         cause of\n`incompatible` gives `failed` instead.\n",
+         Why a cell or a run does not work. [Diagnosis](diagnosis.md) says how a cause is read from a \
+         log, and when\none of `incompatible` gives `failed` instead. [Slurm](slurm.md) lists the \
+         ways in which a job can fail.\n",
     );
     for (status, heading) in SECTIONS {
         page += &format!("\n## {heading}\n\n| Cause | Meaning |\n| --- | --- |\n");

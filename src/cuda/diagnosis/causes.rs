@@ -1,6 +1,6 @@
-//! Every cause that a log can show, with the status that it gives a cell.
+//! The causes that a cell or a run can have, each with the status that it gives.
 
-use crate::cuda::status::{Cause, Problem, Stage, Status};
+use crate::cuda::status::{Cause, Problem, Setback, Stage, Status};
 
 macro_rules! causes {
     ($($status:ident { $($variant:ident $name:literal $about:literal;)+ })+) => {
@@ -8,12 +8,13 @@ macro_rules! causes {
         pub enum Known { $($($variant,)+)+ }
 
         pub const CAUSES: &[Row] = &[$($(
-            Row { name: $name, status: Status::$status, about: $about },
+            Row { known: Known::$variant, name: $name, status: Status::$status, about: $about },
         )+)+];
     };
 }
 
 pub struct Row {
+    known: Known,
     pub name: &'static str,
     /// `Built` for a warning.
     pub status: Status,
@@ -80,32 +81,81 @@ causes! {
         LaunchInvalid "launch-invalid" "Errors 9, 701 and 720: the GPU cannot launch a kernel with this size.";
         LaunchTimeout "launch-timeout" "Error 702: the display's watchdog ended a kernel.";
         GpuOutOfMemory "gpu-out-of-memory" "Error 2: the GPU's memory is used up.";
+        NoGpuCode "no-gpu-code" "Nothing that a project built holds GPU code: it turned CUDA off.";
+        CodeMissing "code-missing" "A project's binary lacks code that the arch list asks for. It is a warning if only one of its objects does.";
+        OtherToolkit "other-toolkit" "Another toolkit than the cell's made a project's GPU code.";
+        OtherHostCompiler "other-host-compiler" "Another host compiler than the cell's made a project's binary.";
+        OptionIgnored "option-ignored" "A CMake project's own settings undo an option. It is a warning if they do so for only some sources, or if the project compiles CUDA by rules of its own.";
+        TestsNotListed "tests-not-listed" "The arguments of `ctest` choose no test.";
+        TestNotBuilt "test-not-built" "The program of one of CTest's tests does not exist.";
+        WrongResult "wrong-result" "A probe's check did not hold, or a test's output or outcome is not what CTest expects.";
+        NothingChecked "nothing-checked" "A harness probe ended without a check.";
+        NotReported "not-reported" "The program exited 0 in the middle of a harness probe, or before it.";
+        CudaError "cuda-error" "A CUDA call in a harness probe failed, with an error that has no cause of its own.";
+        Exception "exception" "A harness probe threw an exception.";
+        ExitStatus "exit-status" "The program exited with a failure, and its output shows no other cause.";
+        Crash "crash" "A signal ended the program, and its output shows no other cause.";
+        Timeout "timeout" "The program did not end within its `timeout`.";
+        SanitizerFinding "sanitizer-finding" "compute-sanitizer reported an error.";
         Unknown "unknown" "Not recognised. The message is the log's decisive line.";
     }
     Error {
+        ToolchainUnavailable "toolchain-unavailable" "A toolkit, compiler or build tool is neither on this machine nor to be had from the channel.";
+        ToolchainBroken "toolchain-broken" "A toolkit is incomplete, or a host compiler cannot build plain C++.";
+        LibraryNotInstalled "library-not-installed" "One of the machine's own toolkits lacks a CUDA library.";
+        DownloadFailed "download-failed" "A package or the channel's index could not be fetched.";
+        InstallFailed "install-failed" "A toolchain could not be put into the cache.";
+        CompilerTimeout "compiler-timeout" "A compiler or a build system reached its time limit.";
         CompilerKilled "compiler-killed" "A compiler was ended from outside, most often for lack of memory.";
         OutOfMemory "out-of-memory" "A tool could not get memory, or start a process.";
         DiskFull "disk-full" "A disk or quota is full.";
         IoFault "io-fault" "A tool could not use the file system.";
+        IoError "io-error" "cuprobe itself could not read or write a file.";
+        CodeUnreadable "code-unreadable" "cuprobe cannot read the GPU code that a project built. For other probes it is a warning.";
+        LibraryNotCarried "library-not-carried" "The program loads a library that a bundle cannot carry.";
+        OtherCpu "other-cpu" "The bundle was built for another CPU architecture.";
+        GlibcTooOld "glibc-too-old" "A bundle's program needs a newer glibc than this machine has.";
+        CannotRun "cannot-run" "A program or a test could not be started or judged.";
+        GpuMissing "gpu-missing" "A GPU that was asked for is not there.";
         NoDevice "no-device" "Error 100: the driver shows no GPU.";
         DriverMismatch "driver-mismatch" "Errors 803 and 804: `libcuda` does not fit the kernel module.";
         DriverBroken "driver-broken" "Errors 34, 802 and 999: the driver is missing or does not start.";
         GpuUnavailable "gpu-unavailable" "Errors 46 and 214: the GPU is taken or faulty.";
+    }
+    Skipped {
+        NeedsNotMet "needs-not-met" "The toolkit, the standard or the GPU does not meet the probe's `needs`.";
+        NoSpelling "no-spelling" "The compiler or the build system has no way to be told an option or an arch.";
+        ProbeSkipped "probe-skipped" "The probe or the test skipped itself.";
+        SanitizerMissing "sanitizer-missing" "No compute-sanitizer was found.";
+        SanitizerUnsupported "sanitizer-unsupported" "compute-sanitizer does not support this GPU.";
     }
     Built {
         HostCompilerForced "host-compiler-forced" "The host compiler is past the toolkit's limit, and was forced.";
         ArchDeprecated "arch-deprecated" "The next major toolkit drops one of the archs.";
         PtxUnassemblable "ptx-unassemblable" "A PTX-only target holds what ptxas refuses for it.";
         OptionOverridden "option-overridden" "The compiler adjusted an option, or ignored a verbatim flag.";
+        LtoOffUnderDebug "lto-off-under-debug" "Device LTO is off under `debug`, as in nvcc.";
+        LtoUnused "lto-unused" "Device LTO had no effect, since no machine code is linked.";
+        CodeDropped "code-dropped" "Code was compiled, and the device link left it out.";
+        CodeExtra "code-extra" "A project built code that was not asked for.";
+        DebugCodeInRelease "debug-code-in-release" "A project built `-G` code, and neither `debug` nor `args` asks for a debug build.";
     }
 }
 
 impl Known {
+    pub fn of(problem: &Problem) -> Option<Self> {
+        CAUSES.iter().find(|row| row.name == problem.cause.name()).map(|row| row.known)
+    }
+
     pub fn row(self) -> &'static Row {
         &CAUSES[self as usize]
     }
 
     pub fn problem(self, stage: Stage, message: impl Into<String>) -> Problem {
         Problem::new(stage, Cause::named(self.row().name), message)
+    }
+
+    pub fn setback(self, stage: Stage, message: impl Into<String>) -> Setback {
+        self.problem(stage, message).ending_in(self.row().status)
     }
 }

@@ -5,7 +5,7 @@
 
 pub(super) mod advice;
 mod catalog;
-pub(super) mod causes;
+mod causes;
 mod findings;
 mod hints;
 mod judges;
@@ -17,7 +17,7 @@ mod signs;
 mod tests;
 
 pub use catalog::catalog;
-use causes::Known;
+pub use causes::Known;
 pub use findings::Finding;
 pub use reader::Reader;
 use signs::Weight;
@@ -78,7 +78,7 @@ pub fn diagnose(log: &str, context: &Context) -> Setback {
     root.map(Finding::into_setback).unwrap_or_else(|| {
         let stage = context.stage.unwrap_or(Stage::Run);
         let message = line::last_words(log).unwrap_or_else(|| "it failed without a message".into());
-        Known::Unknown.problem(stage, message).ending_in(Status::Failed)
+        Known::Unknown.setback(stage, message)
     })
 }
 

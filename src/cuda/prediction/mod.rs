@@ -3,7 +3,7 @@
 use super::{
     arch::{Arch, ArchList, Code},
     coverage::{self, Coverage},
-    diagnosis::{advice, causes::Known},
+    diagnosis::{Known, advice},
     options::{BuildOptions, Compiler, Key},
     releases::{self, Release},
     status::{Problem, Stage},
