@@ -54,6 +54,11 @@ enum Shipped {
     },
     /// The driver brings the real one.
     AsStub,
+    AsStubWith {
+        header: &'static str,
+    },
+    /// Nothing is linked, so only a project asks for it.
+    AsHeader(&'static str),
 }
 
 const fn library(
@@ -73,13 +78,16 @@ pub const KNOWN: &[Known] = &[
     library("cublas", with_toolkit("cublas_v2.h"), "libcublas-dev", 400),
     library("cublasLt", with_toolkit("cublasLt.h"), "libcublas-dev", 400),
     library("cuda", Shipped::AsStub, "cuda-driver-dev", 1),
+    library("cuda_profiler_api", Shipped::AsHeader("cuda_profiler_api.h"), "cuda-profiler-api", 1),
     library("cudnn", Shipped::Apart { header: "cudnn.h" }, "libcudnn-dev", 800),
     library("cufft", with_toolkit("cufft.h"), "libcufft-dev", 170),
     library("curand", with_toolkit("curand.h"), "libcurand-dev", 45),
     library("cusolver", with_toolkit("cusolverDn.h"), "libcusolver-dev", 700),
     library("cusparse", with_toolkit("cusparse.h"), "libcusparse-dev", 170),
+    library("nvidia-ml", Shipped::AsStubWith { header: "nvml.h" }, "cuda-nvml-dev", 1),
     library("nvJitLink", with_toolkit("nvJitLink.h"), "libnvjitlink-dev", 30),
     library("nvrtc", with_toolkit("nvrtc.h"), "cuda-nvrtc-dev", 40),
+    library("nvtx3", Shipped::AsHeader("nvtx3/nvToolsExt.h"), "cuda-nvtx-dev", 1),
 ];
 
 /// clang's CUDA wrapper includes one of its headers.
@@ -91,23 +99,26 @@ impl Known {
     }
 
     pub fn recipe(&self, toolkit: &Version) -> Recipe {
-        // A newer stub only has more symbols, and the toolkit's own header decides which are used.
-        let any_minor = self.shipped == Shipped::AsStub;
+        // Stubs and bare headers bring no GPU code, and a newer release only adds to them.
+        let any_minor =
+            !matches!(self.shipped, Shipped::WithToolkit { .. } | Shipped::Apart { .. });
         Recipe::toolkit_part(self.package, toolkit, any_minor, self.rough_megabytes).for_linking()
     }
 
     pub fn under(&self, roots: &[PathBuf]) -> Option<Library> {
         let binary = format!("lib{}.so", self.name);
-        let (Shipped::WithToolkit { header } | Shipped::Apart { header }) = self.shipped else {
-            let stubs = folder_with(roots, STUB_DIRS, &binary)?;
-            return Some(Library { link_dirs: vec![stubs], ..Library::default() });
+        let holding = |folders, file| Some(vec![folder_with(roots, folders, file)?]);
+        let (headers, stubs) = (|it| holding(INCLUDE_DIRS, it), || holding(STUB_DIRS, &binary));
+        let (include_dirs, link_dirs, run_dirs) = match self.shipped {
+            Shipped::WithToolkit { header } | Shipped::Apart { header } => {
+                let folder = holding(LIBRARY_DIRS, &binary)?;
+                (headers(header)?, folder.clone(), folder)
+            }
+            Shipped::AsStub => (Vec::new(), stubs()?, Vec::new()),
+            Shipped::AsStubWith { header } => (headers(header)?, stubs()?, Vec::new()),
+            Shipped::AsHeader(header) => (headers(header)?, Vec::new(), Vec::new()),
         };
-        let folder = folder_with(roots, LIBRARY_DIRS, &binary)?;
-        Some(Library {
-            include_dirs: vec![folder_with(roots, INCLUDE_DIRS, header)?],
-            link_dirs: vec![folder.clone()],
-            run_dirs: vec![folder],
-        })
+        Some(Library { include_dirs, link_dirs, run_dirs })
     }
 
     /// In one of the machine's own toolkits.
