@@ -22,6 +22,7 @@ use crate::{
         diagnosis::Known,
         status::{Setback, Stage, Status},
     },
+    probe::Project,
     process::{Capture, Ending, Environment},
     results::Run,
     system,
@@ -84,13 +85,14 @@ impl Tests {
 
     /// The sets of files of which each must have code that loads: every binary that the test
     /// names, or else all of them together.
-    fn needed_by(&self, test: &Test, folder: &Path) -> Vec<Vec<PathBuf>> {
-        let words: Vec<&str> =
-            test.command.iter().flat_map(|it| it.split([' ', ';', '&', '|', '"', '\''])).collect();
-        let is_named = |binary: &&String| {
-            let built = Path::new(&self.built_in).join(binary);
-            words.iter().any(|word| Path::new(&test.folder).join(word) == built)
+    fn needed_by(&self, test: &Test, copy: &Path, folder: &Path) -> Vec<Vec<PathBuf>> {
+        let words = test.command.iter().flat_map(|it| it.split([' ', ';', '&', '|', '"', '\'']));
+        let in_copy = |word| {
+            let path = Path::new(&test.folder).join(word);
+            copy.join(path.strip_prefix(&self.built_in).ok()?).canonicalize().ok()
         };
+        let files: Vec<_> = words.filter_map(in_copy).collect();
+        let is_named = |binary: &&String| files.iter().any(|file| file.ends_with(binary));
         let named: Vec<_> =
             self.binaries.iter().filter(is_named).map(|it| vec![folder.join(it)]).collect();
         match named.is_empty() {
@@ -114,7 +116,7 @@ pub async fn run(
         let mut run = bare_run(&launch.gpu.uuid, launch.mode, not_reported());
         let verdict = test.run(launch, job, tests, copy.path(), &mut run.log).await;
         conclude(&mut run, verdict);
-        for files in tests.needed_by(test, &launch.program.folder) {
+        for files in tests.needed_by(test, copy.path(), &launch.program.folder) {
             loading::review_files(launch, context, &files, std::slice::from_mut(&mut run))?;
         }
         run.problem
@@ -215,7 +217,7 @@ impl Test {
         let limit =
             launch.limit(&Job { timeout: self.timeout.unwrap_or(job.timeout), ..job.clone() });
         let running = async {
-            // A bundle holds no empty folder.
+            // As CTest does.
             if folder.starts_with(copy) {
                 fs::create_dir_all(&folder)?;
             }
@@ -228,7 +230,8 @@ impl Test {
                 .await
         };
         let finished = running.await.map_err(|error| cannot_run(error.to_string()))?;
-        *log = finished.log().replace(&format!("{here}/"), "");
+        *log = finished.log().replace(&format!("{here}/{}/", Project::HEADROOM), "");
+        *log = log.replace(&format!("{here}/"), "");
         self.judge(&launch, finished.ending, &finished.log().replace(&here, &tests.built_in), log)
     }
 

@@ -46,6 +46,9 @@ pub enum Testing {
 }
 
 impl Project {
+    /// Empty folders above a copy, so that what is written to `../../bin` stays with its cell.
+    pub const HEADROOM: &str = "_/_/_/_/_/_/_/_/_/_/_/_";
+
     pub(super) fn at(system: System, node: &Node) -> Result<Self, InputError> {
         let path = node.path()?;
         let path = path.canonicalize().map_err(|error| {

@@ -21,6 +21,10 @@ const NOT_COPIED: &[&str] = &[".git", ".hg", ".svn", "CMakeCache.txt", "CMakeFil
 const SIGNS_OF_OUTPUT: &[&[&str]] =
     &[&["CMakeCache.txt"], &["CACHEDIR.TAG"], &["results.json", "report.html"]];
 
+/// From a project near the top of the file system, `../../lib` leads to these by accident.
+const SYSTEM_FOLDERS: &[&str] =
+    &["/bin", "/etc", "/lib", "/lib64", "/usr/bin", "/usr/include", "/usr/lib", "/usr/lib64"];
+
 const BUILD_FILES: &[&str] =
     &["CMakeLists.txt", "Makefile", "makefile", "GNUmakefile", "cmake", "mk", "pro", "pri"];
 const SOURCES: &[&str] = &["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp"];
@@ -31,10 +35,10 @@ fn pattern(text: &str) -> Regex {
 
 /// What a build file and a source say of the libraries that NVIDIA's installer would bring.
 static LIBRARY: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    let names = "cublas|cufft|curand|cusolver|cusparse|nvrtc|nvJitLink";
+    let names = "cublas|cufft|curand|cusolver|cusparse|nvrtc|nvJitLink|nvml|nvidia-ml|nvtx3|cuda_profiler_api";
     [
         pattern(&format!(r"^[^#\n]*?(?:-l|CUDA::)(cuda)(?:_driver)?\b|(?:-l|::|[\s(])({names})")),
-        pattern(&format!(r#"^\s*#\s*include\s*[<"]({names})\w*\.h"#)),
+        pattern(&format!(r#"^\s*#\s*include\s*[<"]({names})[\w/]*\.h"#)),
     ]
 });
 /// How a build file and a source name what lies outside their folder.
@@ -109,7 +113,8 @@ impl Project {
                 hasher.update(&text);
                 // Shared headers name libraries that only some of their users need.
                 if file.path().starts_with(self.folder()) {
-                    self.libraries.extend(captured(&LIBRARY[usize::from(is_source)], &text));
+                    let named = captured(&LIBRARY[usize::from(is_source)], &text);
+                    self.libraries.extend(named.iter().map(|it| it.replace("nvml", "nvidia-ml")));
                 }
                 for named in captured(&UPWARD_PATH[usize::from(is_source)], &text) {
                     let path = file.path().with_file_name(named).canonicalize().ok();
@@ -120,12 +125,16 @@ impl Project {
                         }
                         _ => Some(it).filter(|it| !self.root.starts_with(it)),
                     });
-                    pending.extend(path);
+                    pending.extend(path.filter(|it| !self.strays_into_the_system(it)));
                 }
             }
         }
         (self.copied, self.hash) = (copied, hex::encode(hasher.finalize()));
         Ok(())
+    }
+
+    fn strays_into_the_system(&self, path: &Path) -> bool {
+        SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it) && !self.root.starts_with(it))
     }
 }
 

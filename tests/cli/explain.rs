@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     cases,
-    support::{Ran, Workspace, assert_generated},
+    support::{Ran, Workspace, assert_generated, commands_in, repository},
 };
 
 fn problems(log: impl AsRef<[u8]>) -> Vec<Value> {
@@ -73,6 +73,19 @@ fn prints_the_line_and_the_fix_or_that_nothing_failed() {
     let ran = workspace.cuprobe(&["explain", "good.log"]).exits(0);
     assert_eq!(ran.stdout, "No failure found in the log.\n");
     assert!(workspace.cuprobe(&["explain", "absent.log"]).exits(2).stderr.contains("absent.log"));
+}
+
+#[test]
+fn the_guides_commands_print_what_it_shows() {
+    let workspace = Workspace::new();
+    let error = "nvcc fatal   : Unsupported gpu architecture 'compute_61'";
+    workspace.write("Makefile", format!("all:\n\t@echo Building; echo \"{error}\""));
+    let printed =
+        commands_in("docs/diagnosis.md").into_iter().map(|line| workspace.type_in(&line).exits(0));
+    let [piped, json] = &Vec::from_iter(printed)[..] else { panic!("it shows two commands") };
+    let page = fs::read_to_string(repository().join("docs/diagnosis.md")).unwrap();
+    assert!(page.contains(&format!("```text\n{}```", piped.stdout)), "{}", piped.stdout);
+    assert_eq!(json.json()["problems"][0]["message"], error);
 }
 
 #[test]

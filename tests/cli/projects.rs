@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use crate::{
     building::{Outcome, SMALL, stripped},
-    support::{Compilers, Workspace, fixture},
+    support::{Compilers, Workspace, commands_in, fixture, repository},
 };
 
 fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
@@ -258,6 +258,98 @@ fn make_and_qmake_neither_link_nor_load_what_an_earlier_build_left() {
         let run = run_tests(&program, "", 80);
         assert_eq!(verdict(&run), "passed", "{}: {}", program.file, run.log);
     }
+}
+
+#[test]
+fn what_is_written_far_above_a_project_stays_with_its_cell() {
+    let test = "ls ../../../../empty && ../../../../bin/app && touch ../../../../../by-test";
+    let workspace =
+        Workspace::with_matrix(&format!("{SMALL}probes: [{{make: high, test: {test}}}]"));
+    workspace.write("high/app.cu", "__global__ void kernel() {}\nint main() {}");
+    let rule =
+        "all:\n\tmkdir ../../../../bin ../../../../empty\n\tnvcc app.cu -o ../../../../bin/app\n";
+    workspace.write("high/Makefile", rule);
+    // The bare `mkdir` would fail on what the first build left.
+    for _ in 0..2 {
+        assert_eq!(summary(&workspace.build(&[]).results.cells[0]), "built sm_80");
+    }
+    let program = &programs(&workspace)[0];
+    let run = run_tests(program, "", 80);
+    assert_eq!(verdict(&run), "passed", "{}", run.log);
+    assert_eq!(verdict(&run_tests(program, "", 90)), "incompatible no-kernel-image");
+    assert!(!files(&program.folder).keys().any(|name| name.ends_with("bin/sh")));
+    assert!(!files(&workspace.path("")).keys().any(|name| name.ends_with("by-test")));
+}
+
+#[test]
+fn a_makefile_gets_the_verdict_of_plain_make_in_a_clean_folder() {
+    let compile = "nvcc -c ../fill.cu -o";
+    let makefiles = [
+        ("bare-mkdir", format!("bin/a.o: | bin\n\t{compile} $@\nbin:\n\tmkdir bin"), "built sm_80"),
+        ("fetched", format!("a.o: bin/data\n\t{compile} $@\nbin/data:\n\tfalse"), "built sm_80"),
+        ("stamped", format!("all: stamp\nstamp:\n\t{compile} a.o && touch $@"), "built sm_80"),
+        ("recursive", "all:\n\t$(MAKE) -C bin".to_owned(), "built sm_80"),
+        (
+            "in-order",
+            format!("all: new a.o\nnew:\n\tsleep 1; mkdir $@\na.o:\n\ttest -d new && {compile} $@"),
+            "built sm_80",
+        ),
+        (
+            "runs",
+            "all:\n\techo CUDA driver version is insufficient; false".to_owned(),
+            "error driver-too-old",
+        ),
+        (
+            "toolkit",
+            "a.o:\n\tnvcc -c parts.cu -o $@\n\tnvcc $@ -lnvidia-ml -o app".to_owned(),
+            "built sm_80",
+        ),
+    ];
+    let probes = makefiles.each_ref().map(|(name, ..)| format!("{{make: {name}}}")).join(", ");
+    let workspace = Workspace::with_matrix(&format!("{SMALL}probes: [{probes}]"));
+    for (name, rules, _) in &makefiles {
+        workspace.write(&format!("{name}/Makefile"), rules);
+        for (left, bytes) in [("bin/data", "data"), ("bin/old.a", "!<arch>\n"), ("stamp", "")] {
+            workspace.write(&format!("{name}/{left}"), bytes);
+        }
+    }
+    workspace
+        .write("recursive/bin/Makefile", "old.a:\n\tnvcc -c ../../fill.cu -o a.o && ar rc $@ a.o");
+    let headers = ["nvml.h", "cuda_profiler_api.h", "nvtx3/nvToolsExt.h"];
+    let includes = headers.map(|it| format!("#include <{it}>\n")).concat();
+    workspace.write(
+        "toolkit/parts.cu",
+        includes + "__global__ void kernel() {}\nint main() { return nvmlInit(); }",
+    );
+    let outcome = workspace.build(&["-j2"]);
+    for (name, _, expected) in makefiles {
+        let cell = outcome.cell(name);
+        assert_eq!(summary(cell), expected, "{name}: {:?}\n{:#?}", cell.problem, cell.build);
+    }
+}
+
+#[test]
+fn the_guides_commands_take_a_project_to_a_report() {
+    let workspace = with_fixtures("");
+    for (name, bytes) in files(&workspace.path("plain")) {
+        workspace.write(&format!("app/{name}"), bytes);
+    }
+    let mut printed = String::new();
+    for line in commands_in("docs/projects.md") {
+        printed = workspace.type_in(&line).exits(0).stdout;
+    }
+    assert!(printed.contains("built, and not run") && printed.contains("make -C"), "{printed}");
+
+    let page = fs::read_to_string(repository().join("docs/projects.md")).unwrap();
+    workspace.write(
+        "ci/matrix.yaml",
+        page.split("```yaml").nth(1).unwrap().split("```").next().unwrap(),
+    );
+    for file in ["app/CMakeLists.txt", "viewer/viewer.pro", "bench/Makefile"] {
+        workspace.write(file, "");
+    }
+    let plan = workspace.cuprobe(&["plan", "--matrix", "ci/matrix.yaml", "--format", "json"]);
+    assert_eq!(plan.exits(0).json()["cells"].as_array().unwrap().len(), 18);
 }
 
 #[test]

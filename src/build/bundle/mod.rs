@@ -74,6 +74,9 @@ struct Manifest {
 #[derive(Default, Serialize, Deserialize)]
 struct Folder {
     files: BTreeMap<String, Digest>,
+    /// A project's tests may write into these.
+    #[serde(default)]
+    subfolders: Vec<String>,
     /// The oldest glibc that its files load with.
     glibc: Option<Version>,
 }

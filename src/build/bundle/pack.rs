@@ -101,12 +101,13 @@ impl Contents {
     fn folder_of(&mut self, program: &Program) -> io::Result<Result<Folder, Problem>> {
         let mut folder = Folder::default();
         let mut libraries = Vec::new();
-        for entry in walkdir::WalkDir::new(&program.folder).sort_by_file_name() {
+        for entry in walkdir::WalkDir::new(&program.folder).min_depth(1).sort_by_file_name() {
             let path = entry?.into_path();
-            let Some(name) = path.strip_prefix(&program.folder).ok().filter(|_| path.is_file())
-            else {
+            let name = path.strip_prefix(&program.folder).unwrap_or(&path);
+            if path.is_dir() {
+                folder.subfolders.push(name.display().to_string());
                 continue;
-            };
+            }
             folder.files.insert(name.display().to_string(), self.add(&path)?);
             // What is not an ELF file loads nothing.
             if let Ok(needs) = needed_by(&path, &program.library_dirs) {

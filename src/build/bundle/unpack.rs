@@ -113,6 +113,9 @@ fn extract(mut entry: tar::Entry<impl Read>, files: &Path) -> Result<(), UnpackE
 }
 
 fn lay_out(folder: &Folder, files: &Path, place: &Path) -> Result<(), UnpackError> {
+    for name in &folder.subfolders {
+        fs::create_dir_all(place.join(inside(name)?))?;
+    }
     for (name, digest) in &folder.files {
         let (stored, path) = (files.join(digest.to_string()), place.join(inside(name)?));
         if !stored.exists() {

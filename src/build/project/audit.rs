@@ -35,8 +35,10 @@ enum Kind {
 
 /// A file that the build wrote.
 pub struct Binary {
-    /// From the cell's folder.
-    pub name: String,
+    /// From the cell's own folder.
+    pub path: String,
+    /// As messages show it.
+    name: String,
     kind: Kind,
     units: Vec<Unit>,
     /// What its compilers wrote of themselves into `.comment`.
@@ -71,11 +73,12 @@ impl Binary {
         if !is_compiled(path) {
             return Ok(None);
         }
-        let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
-        let bytes = fs::read(path)?;
+        let (bytes, is_bare) = (fs::read(path)?, is_bare(path));
+        let path = path.strip_prefix(folder).unwrap_or(path).display().to_string();
+        let name = path.trim_start_matches("_/").to_owned();
         let elf = object::File::parse(&*bytes).ok();
         let kind = match elf.as_ref().map(Object::kind) {
-            _ if is_bare(path) => Kind::Bare,
+            _ if is_bare => Kind::Bare,
             Some(ObjectKind::Relocatable) => Kind::Object,
             Some(_) => Kind::Linked,
             None => Kind::Archive,
@@ -95,7 +98,7 @@ impl Binary {
         let comment = String::from_utf8_lossy(comment.unwrap_or_default());
         let is_compiler = |it: &&str| it.starts_with("GCC: ") || it.contains("clang version");
         let compilers = comment.split('\0').filter(is_compiler).map(str::to_owned).collect();
-        Ok(Some(Self { name, kind, units, compilers }))
+        Ok(Some(Self { path, name, kind, units, compilers }))
     }
 
     fn lacks(&self, missing: &[&Code], held: &BTreeSet<Code>) -> Option<Setback> {
@@ -120,7 +123,8 @@ impl Binary {
 
 pub struct Binaries(Vec<Binary>);
 
-const OWN_ARCHS: &str = "The project chooses its own archs: name its variable under `arch_variable`, or accept its choice with `archs: project`.";
+pub const OWN_NVCC: &str = "The project names an nvcc of its own: have it take `CUDA_PATH` or `CMAKE_CUDA_COMPILER`, or set its variable in `args`, as in NVCC=nvcc.";
+pub const OWN_ARCHS: &str = "The project chooses its own archs: name its variable under `arch_variable`, or accept its choice with `archs: project`.";
 
 fn listed<'a>(code: impl IntoIterator<Item = &'a Code>) -> String {
     code.into_iter().map(Code::to_string).collect::<Vec<_>>().join(", ")
@@ -145,12 +149,12 @@ impl Binaries {
     /// Those that a test may load GPU code from.
     pub fn loadable(&self) -> Vec<String> {
         let loadable = self.with_code().filter(|it| matches!(it.kind, Kind::Linked | Kind::Bare));
-        loadable.map(|binary| binary.name.clone()).collect()
+        loadable.map(|binary| binary.path.clone()).collect()
     }
 
     /// The folders that shared libraries were built in.
     pub fn library_folders(&self) -> Vec<PathBuf> {
-        let files = self.0.iter().map(|binary| Path::new(&binary.name));
+        let files = self.0.iter().map(|binary| Path::new(&binary.path));
         Tests::folders_of_libraries(files)
     }
 
@@ -256,8 +260,9 @@ impl Binaries {
             let others: Option<Vec<_>> = binary.units.iter().map(other_maker).collect();
             if let Some(other) = others.iter().flatten().next() {
                 let message = format!("{} was built with CUDA {other}, not {toolkit}", binary.name);
-                let fix = "The project names an nvcc of its own: have it take `CUDA_PATH` or `CMAKE_CUDA_COMPILER`, or set its variable in `args`, as in NVCC=nvcc.";
-                return Err(Known::OtherToolkit.setback(Stage::Configure, message).with_fix(fix));
+                return Err(Known::OtherToolkit
+                    .setback(Stage::Configure, message)
+                    .with_fix(OWN_NVCC));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    copy::{self, BUILD, Copy},
+    copy::{self, BUILD},
     seed::Seed,
     session::{Session, turns_back_on, untellable, word},
 };
@@ -22,12 +22,7 @@ use crate::{
     },
 };
 
-pub async fn build(
-    session: &mut Session<'_>,
-    copy: &Copy,
-    cmake: &Path,
-    ninja: &Path,
-) -> Result<(), Setback> {
+pub async fn build(session: &mut Session<'_>, cmake: &Path, ninja: &Path) -> Result<(), Setback> {
     session.use_toolkit_at(&session.tools.toolchain.classic_root);
     // CMake 4 refuses projects that ask for a version before 3.5.
     session.env.entry("CMAKE_POLICY_VERSION_MINIMUM".to_owned()).or_insert("3.5".to_owned());
@@ -44,7 +39,7 @@ pub async fn build(
     });
     let unrecorded: Vec<_> = launchers.chain(["-Wno-unused-cli".to_owned()]).collect();
     let seed =
-        seed_key(session, copy, &command).map(|key| Seed::new(key, session.tools, session.folder));
+        seed_key(session, &command).map(|key| Seed::new(key, session.tools, &session.copy.folder));
     let was_sown = seed.as_ref().map(Seed::sow).transpose()?;
     session.configure(&command, &unrecorded).await?;
     if let Some(seed) = seed.filter(|_| was_sown == Some(false)) {
@@ -104,7 +99,7 @@ fn assignments(session: &Session) -> Result<Vec<String>, Setback> {
 }
 
 /// All that CMake's checks of the compilers depend on. Archs that the toolkit lists pass them alike.
-fn seed_key(session: &Session, copy: &Copy, command: &[String]) -> Option<Digest> {
+fn seed_key(session: &Session, command: &[String]) -> Option<Digest> {
     let (tools, toolchain) = (session.tools, &session.tools.toolchain);
     let is_listed = session.configuration.options.compiler() == Compiler::Nvcc
         && session
@@ -124,7 +119,8 @@ fn seed_key(session: &Session, copy: &Copy, command: &[String]) -> Option<Digest
         .any(|arg| arg.contains('/') || arg.contains("native") || !arg.starts_with("-D"));
     // Where it is not given, the checks define it, and a project may ask beforehand whether it is.
     let gives_archs = command.iter().any(|arg| arg.starts_with(&archs));
-    let identity = (tools.identity(), word(session.folder), &session.env, copy.build_files?);
+    let identity =
+        (tools.identity(), &session.copy.folder, &session.env, session.copy.build_files?);
     (!tools.is_direct && !reads_more && gives_archs)
         .then(|| Digest::of_value(&("cmake", identity, command)))
 }

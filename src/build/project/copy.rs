@@ -1,5 +1,7 @@
 //! The private copy that a cell builds in. Its path is the same for every arch list and in every
 //! run, because nvcc's output depends on it.
+//!
+//! The cell's own folder holds `home`, and below [`Project::HEADROOM`] `source` and `build`.
 
 use std::{
     collections::HashMap,
@@ -19,7 +21,8 @@ use crate::{
 
 pub const SOURCE: &str = "source";
 pub const BUILD: &str = "build";
-/// When copied binaries seem to have been made, so that none counts as newer than its sources.
+const HOME: &str = "home";
+/// When an earlier build's files seem to have been made, so that none is newer than its sources.
 const LONG_AGO: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The folder of the user's that `source` stands for.
@@ -28,7 +31,7 @@ pub fn top(project: &Project) -> &Path {
     project.root.ancestors().skip(1).find(holds_all).unwrap_or(&project.root)
 }
 
-/// Where a path of the user's lies in the copy, from the cell's folder.
+/// Where a path of the user's lies in the copy, from [`Copy::folder`].
 pub fn place(project: &Project, path: &Path) -> PathBuf {
     Path::new(SOURCE).join(path.strip_prefix(top(project)).unwrap_or(path))
 }
@@ -45,14 +48,18 @@ pub fn commands(project: &Project, portable: &Portable) -> Vec<String> {
 }
 
 pub struct Copy {
-    folder: PathBuf,
+    /// The cell's own folder.
+    pub outer: PathBuf,
+    /// Holds `source` and `build`. Commands run here.
+    pub folder: PathBuf,
     stamps: HashMap<PathBuf, (u64, i64)>,
     /// The digest of the build files, unless they may ask for the GPUs at hand.
     pub build_files: Option<Digest>,
 }
 
 impl Copy {
-    pub fn make(project: &Project, folder: &Path) -> io::Result<Self> {
+    pub fn make(project: &Project, outer: &Path) -> io::Result<Self> {
+        let folder = outer.join(Project::HEADROOM);
         let (mut stamps, mut build_files, mut says_native) = (HashMap::new(), Vec::new(), false);
         for path in &project.copied {
             for entry in survey::entries(path)? {
@@ -65,7 +72,7 @@ impl Copy {
                 }
                 system::copy_as_writable(entry.path(), &copy)?;
                 if audit::is_compiled(&copy) {
-                    fs::File::open(&copy)?.set_modified(SystemTime::UNIX_EPOCH + LONG_AGO)?;
+                    backdate(&copy)?;
                 }
                 if survey::is_build_file(&copy) {
                     let text = fs::read(&copy)?.to_ascii_lowercase();
@@ -76,11 +83,33 @@ impl Copy {
                 stamps.insert(copy.clone(), system::change_stamp(&fs::metadata(&copy)?));
             }
         }
-        for name in [BUILD, "home"] {
-            fs::create_dir(folder.join(name))?;
-        }
+        fs::create_dir(folder.join(BUILD))?;
+        fs::create_dir(outer.join(HOME))?;
         let build_files = (!says_native).then(|| Digest::of_value(&build_files));
-        Ok(Self { folder: folder.to_owned(), stamps, build_files })
+        Ok(Self { outer: outer.to_owned(), folder, stamps, build_files })
+    }
+
+    /// The build's `HOME` and `TMPDIR`.
+    pub fn home(&self) -> PathBuf {
+        self.outer.join(HOME)
+    }
+
+    /// Has make build a target again that came with the sources. Binaries and empty stamps go.
+    /// Other files are only made old, so that what is downloaded once need not be again.
+    pub fn expire(&self, target: &Path) -> io::Result<()> {
+        let is_ours = |file: &PathBuf| file.starts_with(&self.outer) && file.is_file();
+        let Some(file) = target.canonicalize().ok().filter(is_ours) else { return Ok(()) };
+        if audit::is_compiled(&file) || fs::metadata(&file)?.len() == 0 {
+            fs::remove_file(file)
+        } else {
+            backdate(&file)
+        }
+    }
+
+    /// All but `home`.
+    fn walk(&self) -> WalkDir {
+        let top = self.outer.join(Project::HEADROOM.split('/').next().unwrap_or_default());
+        WalkDir::new(top).sort_by_file_name()
     }
 
     /// The files that the build wrote, but for the programs by which CMake tries the compilers.
@@ -90,14 +119,11 @@ impl Copy {
                 && path.extension().is_none_or(|it| it != "dir")
         };
         let mut written = Vec::new();
-        for part in [SOURCE, BUILD] {
-            let walk = WalkDir::new(self.folder.join(part)).sort_by_file_name().into_iter();
-            for entry in walk.filter_entry(|entry| !is_trial(entry.path())) {
-                let entry = entry?;
-                let stamp = system::change_stamp(&fs::symlink_metadata(entry.path())?);
-                if entry.file_type().is_file() && self.stamps.get(entry.path()) != Some(&stamp) {
-                    written.push(entry.into_path());
-                }
+        for entry in self.walk().into_iter().filter_entry(|entry| !is_trial(entry.path())) {
+            let entry = entry?;
+            let stamp = system::change_stamp(&fs::symlink_metadata(entry.path())?);
+            if entry.file_type().is_file() && self.stamps.get(entry.path()) != Some(&stamp) {
+                written.push(entry.into_path());
             }
         }
         Ok(written)
@@ -110,19 +136,19 @@ impl Copy {
             !name.starts_with('.')
                 && !["CMakeFiles", "CMakeCache.txt", "build.ninja"].contains(&&*name)
         };
-        for part in [SOURCE, BUILD] {
-            let walk = WalkDir::new(self.folder.join(part)).follow_links(true).into_iter();
-            // Only a link that leads nowhere cannot be followed here.
-            for entry in walk.filter_entry(is_needed).flatten() {
-                let kept =
-                    place.join(entry.path().strip_prefix(&self.folder).unwrap_or(entry.path()));
-                if entry.file_type().is_dir() {
-                    fs::create_dir(kept)?;
-                } else if entry.file_type().is_file() {
-                    system::link_or_copy(&entry.path().canonicalize()?, &kept)?;
-                }
+        // Only a link that leads nowhere cannot be followed here.
+        for entry in self.walk().follow_links(true).into_iter().filter_entry(is_needed).flatten() {
+            let kept = place.join(entry.path().strip_prefix(&self.outer).unwrap_or(entry.path()));
+            if entry.file_type().is_dir() {
+                fs::create_dir(kept)?;
+            } else if entry.file_type().is_file() {
+                system::link_or_copy(&entry.path().canonicalize()?, &kept)?;
             }
         }
         Ok(())
     }
+}
+
+fn backdate(file: &Path) -> io::Result<()> {
+    fs::File::open(file)?.set_modified(SystemTime::UNIX_EPOCH + LONG_AGO)
 }

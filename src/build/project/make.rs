@@ -1,13 +1,17 @@
 //! Builds with Make, or with qmake and then Make. Neither has a variable for nvcc's flags, so
 //! those go through nvcc's own `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS`.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
 use super::{
     call::MODES,
-    copy::{self, BUILD},
+    copy::{self, BUILD, SOURCE},
     session::{Session, turns_back_on, untellable, word},
     shims,
 };
@@ -49,8 +53,7 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
             let folder = copy::place(project, project.folder());
             let file = project.file.file_name().unwrap_or_default().to_string_lossy();
             let roots = ["CUDA_PATH", "CUDA_HOME"].map(|name| format!("{name}={}", word(&root)));
-            // What an earlier build left in the folder must not count as up to date.
-            let own = words(&["--always-make", "-C", &word(&folder), "-f", &file]);
+            let own = words(&["-C", &word(&folder), "-f", &file]);
             ([&own[..], &roots, &settings].concat(), folder)
         }
     };
@@ -60,10 +63,15 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
     }
     args.extend(project.targets.clone());
     // Makefiles take `$(PWD)` for their folder, and only a shell's `cd` sets it.
-    let make = words(&["env", &format!("PWD={}", word(&session.folder.join(&folder))), &make]);
+    let place = session.copy.folder.join(&folder);
+    let make = words(&["env", &format!("PWD={}", word(&place)), &make]);
 
     // What the project says itself is left to it, and then checked against the cell.
-    let dry_run = [&make[..], &args, &words(&["--dry-run", "--keep-going"])].concat();
+    let mut dry_run = [&make[..], &args, &words(&["--dry-run", "--keep-going"])].concat();
+    if project.system == System::Make {
+        // Even a dry run carries some rules out, and a bare `mkdir` then fails.
+        dry_run.extend(words(&["--always-make", "--ignore-errors", "--trace"]));
+    }
     let planned = session.ask(&dry_run).await?.stdout;
     let refuse = |what| untellable(Untellable { system: project.system, what });
     let mut flags = flags(&session.configuration, &planned).map_err(refuse)?;
@@ -89,8 +97,47 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
         let all: Vec<_> = session.env.remove(name).into_iter().chain(flags).collect();
         session.env.extend((!all.is_empty()).then(|| (name.to_owned(), all.join(" "))));
     }
+    expire(session, targets(&planned, &place))?;
     session.compile(&make, &args).await?;
     Ok(folder)
+}
+
+/// What an earlier build left in the folder must not count as up to date, here or for whoever
+/// repeats the recorded commands.
+fn expire(session: &mut Session, mut targets: Vec<PathBuf>) -> io::Result<()> {
+    targets.iter().try_for_each(|target| session.copy.expire(target))?;
+    let (source, top) = (session.copy.folder.join(SOURCE), copy::top(session.project));
+    targets.retain(|target| target.strip_prefix(&source).is_ok_and(|it| top.join(it).is_file()));
+    let (made_old, gone): (Vec<_>, Vec<_>) = targets.iter().partition(|it| it.exists());
+    for (command, files) in
+        [(&["touch", "-t", "197001020000"][..], made_old), (&["rm", "-f"], gone)]
+    {
+        if !files.is_empty() {
+            let files = files.into_iter().map(|it| word(it));
+            session.record(&Vec::from_iter(words(command).into_iter().chain(files)));
+        }
+    }
+    Ok(())
+}
+
+/// The targets whose recipes `make --trace` ran, having started in `folder`.
+fn targets(trace: &str, folder: &Path) -> Vec<PathBuf> {
+    static EVENT: LazyLock<Regex> = LazyLock::new(|| {
+        let target = r"(?:update )?target '(.*)' (?:due to: |does not exist)";
+        Regex::new(&format!(r"(?m): (?:Entering directory '(.*)'$|Leaving directory '|{target})"))
+            .expect("it is fixed")
+    });
+    let (mut entered, mut targets) = (Vec::new(), Vec::new());
+    for event in EVENT.captures_iter(trace) {
+        match (event.get(1), event.get(2)) {
+            (Some(folder), _) => entered.push(Path::new(folder.as_str())),
+            (_, Some(target)) => {
+                targets.push(entered.last().unwrap_or(&folder).join(target.as_str()))
+            }
+            _ => _ = entered.pop(),
+        }
+    }
+    targets
 }
 
 /// Whether make's commands and variables show that flags in the variable would never reach nvcc.

@@ -6,6 +6,7 @@ mod call;
 mod cmake;
 mod copy;
 mod ctest;
+mod failure;
 mod launcher;
 mod make;
 mod seed;
@@ -90,51 +91,72 @@ impl Builder {
         let parent = &self.workshop.settings.changing;
         fs::create_dir_all(parent)?;
         // The name is long so that the path of any folder that tests run in fits into this one's.
-        let fixed = FixedFolder::take(parent.join(format!("{name:.40}"))).await?;
-        let copy = Copy::make(project, &fixed.path)?;
-        let mut session = Session {
-            cell,
-            project,
-            asked: archs.code(&toolchain.toolkit.archs),
-            configuration: Configuration {
-                archs,
-                options: for_copy(options, project, &fixed.path),
-            },
-            tools,
-            portable: &self.portable,
-            folder: &fixed.path,
-            env: Default::default(),
-            warnings: Vec::new(),
-            build: Build { commands: copy::commands(project, &self.portable), ..Build::default() },
+        let folder = parent.join(format!("{name:.40}"));
+        let attempt = async |jobs| {
+            let fixed = FixedFolder::take(folder.clone()).await?;
+            let copy = Copy::make(project, &fixed.path)?;
+            let options = for_copy(options.clone(), project, &copy.folder);
+            let session = Session {
+                cell,
+                project,
+                asked: archs.code(&toolchain.toolkit.archs),
+                configuration: Configuration { archs: archs.clone(), options },
+                tools,
+                portable: &self.portable,
+                copy: &copy,
+                jobs,
+                env: Default::default(),
+                warnings: Vec::new(),
+                build: Build {
+                    commands: copy::commands(project, &self.portable),
+                    ..Build::default()
+                },
+            };
+            Ok::<_, Setback>(self.conclude(session, programs.clone()).await)
         };
+        let (result, program) = attempt(self.settings.jobs).await?;
+        // Many a makefile works only in the order in which it is written, as plain `make` runs it.
+        let is_parallel_make = project.system != System::Cmake && self.settings.jobs > 1;
+        match is_parallel_make && result.problem.as_ref().is_some_and(failure::may_be_a_race) {
+            true => attempt(1).await,
+            false => Ok((result, program)),
+        }
+    }
+
+    async fn conclude(
+        &self,
+        mut session: Session<'_>,
+        programs: Option<(PathBuf, PathBuf)>,
+    ) -> (CellResult, Option<Program>) {
+        let (cell, toolchain) = (session.cell, &session.tools.toolchain);
         let mut result = unbuilt(cell, None);
         result.predicted =
             cell.predicted_build(toolchain).filter(|_| !session.asked.is_empty()).map(Into::into);
-        let outcome = self.carry_out(&mut session, &copy, programs, &mut result).await;
+        let outcome = self.carry_out(&mut session, programs, &mut result).await;
         if let Err(Setback { status, problem }) = outcome.clone() {
             (result.status, result.problem) = (status, Some(problem));
         }
         let (log, succeeded) = (draft::shortened(&session.build.log), outcome.is_ok());
         result.build = Some(Build { log, succeeded, ..session.build });
-        Ok((result, outcome.ok().flatten()))
+        (result, outcome.ok().flatten())
     }
 
     async fn carry_out(
         &self,
         session: &mut Session<'_>,
-        copy: &Copy,
         cmake_and_ninja: Option<(PathBuf, PathBuf)>,
         result: &mut CellResult,
     ) -> Result<Option<Program>, Setback> {
+        let copy = session.copy;
         let build_folder = match &cmake_and_ninja {
             Some((cmake, ninja)) => {
-                cmake::build(session, copy, cmake, ninja).await.map(|()| BUILD.into())
+                cmake::build(session, cmake, ninja).await.map(|()| BUILD.into())
             }
             None => make::build(session).await,
         }?;
         result.warnings = diagnosis::review(&session.build.log, &session.context())?;
         result.warnings.append(&mut session.warnings);
-        let binaries = Binaries::among(&copy.written()?, session.folder)?;
+        let binaries = Binaries::among(&copy.written()?, &copy.outer)?;
         result.code = binaries.code(&session.asked).into_iter().collect();
         let is_debug_build = session.configuration.options.is_on(Key::Debug)
             || session.cell.probe.args.iter().any(|arg| asks_for_debug(arg));
@@ -150,7 +172,7 @@ impl Builder {
             (Testing::Ctest(args), Some((cmake, _))) => list_tests(session, &cmake, args).await?,
             (Testing::Commands(lines), _) => lines
                 .iter()
-                .map(|line| Test::of_shell(line, &session.folder.join(&build_folder)))
+                .map(|line| Test::of_shell(line, &copy.folder.join(&build_folder)))
                 .collect(),
             _ => Vec::new(),
         };
@@ -162,7 +184,7 @@ impl Builder {
         copy.keep_in(&folder)?;
         let (library_folders, mut binaries) = (binaries.library_folders(), binaries.loadable());
         binaries.retain(|name| folder.join(name).exists());
-        let tests = Tests { built_in: word(session.folder), binaries, library_folders, list };
+        let tests = Tests { built_in: word(&copy.outer), binaries, library_folders, list };
         Ok(Some(program(session, folder, tests)))
     }
 }
@@ -205,7 +227,7 @@ async fn note_kernels(
 ) -> Result<Vec<Problem>, Setback> {
     let mut contents = examine::Contents::default();
     for product in binaries.products() {
-        let bytes = fs::read(session.folder.join(&product.name))?;
+        let bytes = fs::read(session.copy.outer.join(&product.path))?;
         let blob = session.tools.graph.store(Keep::WithGraph).add(&bytes)?;
         session.build.bytes += blob.size;
         contents.extend(
@@ -264,7 +286,8 @@ fn program(session: &Session, folder: PathBuf, tests: Tests) -> Program {
         timeout: probe.timeout,
         needs: probe.needs.clone(),
     };
-    let build_file = word(&copy::place(session.project, &session.project.file));
+    let build_file = copy::place(session.project, &session.project.file);
+    let build_file = word(&Path::new(Project::HEADROOM).join(build_file));
     Program {
         folder,
         file: tests.binaries.first().cloned().unwrap_or(build_file),

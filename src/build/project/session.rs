@@ -2,15 +2,19 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::launcher::Server;
+use super::{
+    copy::{self, Copy},
+    failure,
+    launcher::Server,
+};
 use crate::{
     build::{graph::Fault, portable::Portable, recipe::no_spelling, tools::Tools},
     cuda::{
         arch::Code,
         configuration::Configuration,
-        diagnosis::{self, Context, Known},
+        diagnosis::{Context, Known},
         options::{BuildOptions, Key},
-        status::{Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage},
         systems::command_line::Reading,
     },
     matrix::Cell,
@@ -30,7 +34,9 @@ pub struct Session<'a> {
     pub asked: Vec<Code>,
     pub tools: &'a Arc<Tools>,
     pub portable: &'a Portable,
-    pub folder: &'a Path,
+    pub copy: &'a Copy,
+    /// How many commands the build system may start at once.
+    pub jobs: usize,
     /// What every command gets, and its record shows.
     pub env: Environment,
     pub build: Build,
@@ -91,11 +97,11 @@ impl Session<'_> {
     }
 
     fn process(&self, command: &[String]) -> Process {
-        let home = self.folder.join("home");
-        let process = Process::new(&command[0]).args(&command[1..]).folder(self.folder);
+        let home = self.copy.home();
+        let process = Process::new(&command[0]).args(&command[1..]).folder(&self.copy.folder);
         let process = process.env([("HOME", &home), ("TMPDIR", &home)]);
         // The copy has no `.git`, and the cache may lie in the user's repository.
-        let process = process.env(self.folder.parent().map(|it| ("GIT_CEILING_DIRECTORIES", it)));
+        let process = process.env([("GIT_CEILING_DIRECTORIES", &self.copy.outer)]);
         let inherited = self.tools.env(&Environment::new());
         process
             .env((!self.tools.is_direct).then_some(crate::build::tuning::MALLOC))
@@ -132,7 +138,7 @@ impl Session<'_> {
         let settings = &self.tools.graph.workshop.settings;
         let (server, limit) = (Server::start(self.tools.clone())?, settings.time_limit * PATIENCE);
         // It comes first, so that a `-j1` in `args` wins.
-        let jobs = [format!("-j{}", settings.jobs)];
+        let jobs = [format!("-j{}", self.jobs)];
         let process = self.process(&[program, &jobs, args].concat()).env(&server.env);
         let mut stdout = Capture::default();
         let keep = |bytes: &[u8]| {
@@ -144,8 +150,8 @@ impl Session<'_> {
         server.fault.get().map_or(verdict, |fault| Err(fault.into()))
     }
 
-    fn record(&mut self, command: &[String]) {
-        let (portable, folder) = (self.portable, word(self.folder));
+    pub fn record(&mut self, command: &[String]) {
+        let (portable, folder) = (self.portable, word(&self.copy.folder));
         let quoted = |text: &String| {
             let pieces: Vec<_> = text.split(&folder).map(|piece| portable.word(piece)).collect();
             pieces.join("\"$PWD\"")
@@ -161,9 +167,9 @@ impl Session<'_> {
 
     /// With the user's own paths in place of those of the copy.
     fn judge(&mut self, finished: &Finished, stage: Option<Stage>) -> Result<(), Setback> {
-        let source = format!("{}/", word(&self.folder.join(super::copy::SOURCE)));
-        let log = finished.log().replace(&source, &word(&super::copy::top(self.project).join("")));
-        let log = self.portable.text(&log.replace(&word(&self.folder.join("")), ""));
+        let source = format!("{}/", word(&self.copy.folder.join(copy::SOURCE)));
+        let log = finished.log().replace(&source, &word(&copy::top(self.project).join("")));
+        let log = self.portable.text(&log.replace(&word(&self.copy.folder.join("")), ""));
         self.build.log += &log;
         self.build.seconds += finished.elapsed.as_secs_f64();
         let ending = format!("{} {}", self.project.system, finished.ending);
@@ -171,26 +177,8 @@ impl Session<'_> {
             Ending::Code(0) => Ok(()),
             Ending::TimedOut(_) => Err((&Fault::TimedOut(ending)).into()),
             Ending::Signal(_) => Err((&Fault::Killed(ending)).into()),
-            Ending::Code(_) => {
-                let mut setback = diagnosis::diagnose(&log, &Context { stage, ..self.context() });
-                // A log that shows no stage is taken for that of a program.
-                if setback.problem.stage >= Stage::Load {
-                    setback.problem.stage = Stage::Link;
-                }
-                if self.is_of_the_projects_archs(&setback.problem) {
-                    setback.status = Status::Failed;
-                }
-                Err(setback)
-            }
+            Ending::Code(_) => Err(failure::diagnose(self, &log, stage)),
         }
-    }
-
-    /// An arch was refused although the toolkit has all that the cell asks for.
-    fn is_of_the_projects_archs(&self, problem: &Problem) -> bool {
-        let is_known = |code: &Code| self.tools.toolchain.toolkit.archs.contains(&code.arch());
-        ["arch-removed", "arch-unknown"].contains(&problem.cause.name())
-            && !self.asked.is_empty()
-            && self.asked.iter().all(is_known)
     }
 
     pub fn context(&self) -> Context<'_> {

@@ -206,7 +206,7 @@ impl Speaker {
             _ if place(head).is_some() && head.ends_with(')') && !word.contains(" C") => {
                 if word.contains(" MSB") { Self::Other } else { Self::FrontEnd }
             }
-            _ if place(head).is_some() => Self::Compiler,
+            _ if place(head).is_some() || head == "<command-line>" => Self::Compiler,
             _ if head == "At end of source" => Self::FrontEnd,
             name if ["++", "gcc", "clang", "cc1"].iter().any(|it| name.contains(it)) => {
                 Self::Driver

@@ -114,6 +114,10 @@ fn an_unknown_failure_keeps_its_decisive_line() {
         "a.cu(7): error: expected a \")\""
     );
     assert_eq!(diagnose("start\nsum is 3\n\n", &Context::default()).problem.message, "sum is 3");
+    for line in ["mkdir: cannot create directory 'bin': File exists", "sh: 1: bison: not found"] {
+        let log = format!("{line}\nmake: *** [all] Error 1\n");
+        assert_eq!(diagnose(&log, &Context::default()).problem.message, line);
+    }
     assert!(!is_machine_fault(log));
     assert!(is_machine_fault("as: can't write a.o: 'No space left on device'"));
 }

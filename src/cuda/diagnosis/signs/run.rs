@@ -83,7 +83,7 @@ pub const FALLBACKS: &[super::Sign] = signs! {
         Unknown by Cmake: ["CMake Error"] => Unknown;
     }
     Hearsay => {
-        Unknown by Outsider: ["rror", "ERROR", "fatal", "FATAL", "FAIL", "failed", "Assertion", "terminate called", "what():", "Segmentation fault", "Aborted", "*** ", "command not found", "_STATUS_"]
-            r"(?:^|[ :])(?:\w*Error|error|ERROR|fatal|FATAL)(?: [A-Z]*\d+)? *:(?:$| *[^ \d])|(?:CUDA|Cuda|API) [Ee]rror|\bCU[A-Z]+_STATUS_[A-Z_]*(?:FAILED|ERROR|MISMATCH|NOT_|INVALID|BAD_)|^(?:\[ *)?FAIL|^\w+(?:\(.*\))? failed|Assertion .* failed|what\(\):|terminate called without|Segmentation fault|^Aborted|make.*: \*\*\* |: command not found" => Unknown;
+        Unknown by Outsider: ["rror", "ERROR", "fatal", "FATAL", "FAIL", "failed", "Assertion", "terminate called", "what():", "Segmentation fault", "Aborted", "*** ", "not found", ": cannot ", "_STATUS_"]
+            r"(?:^|[ :])(?:\w*Error|error|ERROR|fatal|FATAL)(?: [A-Z]*\d+)? *:(?:$| *[^ \d])|(?:CUDA|Cuda|API) [Ee]rror|\bCU[A-Z]+_STATUS_[A-Z_]*(?:FAILED|ERROR|MISMATCH|NOT_|INVALID|BAD_)|^(?:\[ *)?FAIL|^\w+(?:\(.*\))? failed|Assertion .* failed|what\(\):|terminate called without|Segmentation fault|^Aborted|make.*: \*\*\* |: command not found|sh: .*: not found$|^[a-z]+: cannot " => Unknown;
     }
 };
