@@ -36,7 +36,7 @@ pub fn on_gpu(code: &[Code], gpu: Arch) -> Coverage {
     }
 }
 
-fn fits(code: Code, gpu: Arch) -> bool {
+pub fn fits(code: Code, gpu: Arch) -> bool {
     let arch = code.arch();
     let is_of_family = arch.number == gpu.number
         || (arch.major() == gpu.major() && !is_embedded(arch) && !is_embedded(gpu));

@@ -11,33 +11,41 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use super::{Unreadable, text::printable};
-use crate::cuda::fatbin::{self, Format, Source, Unit};
+use super::{
+    Request, Unreadable,
+    kinds::{Kind, ZIP_MAGIC},
+    text::printable,
+};
+use crate::cuda::{
+    coverage,
+    fatbin::{self, Entry, Format, Source, Unit},
+};
 
-const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// A wheel may hold a zip file, which may hold no other.
 const DEEPEST_ZIP: usize = 2;
 /// A wheel's binaries may unpack to this many times its size, or to the allowance if that is more.
 /// Real ones reach about 5.
 const LARGEST_RATIO: u64 = 50;
 const ALLOWANCE: u64 = 256 << 20;
-/// A file with such a name and foreign content is broken, and is not passed over.
-const BINARY_EXTENSIONS: &[&str] = &["a", "cubin", "fatbin", "o", "so", "whl"];
 
 #[derive(Default)]
 pub struct Found {
     pub files: Vec<FoundFile>,
     pub unreadable: Vec<Unreadable>,
     pub passed_over: usize,
+    /// The packed files that a pattern left out.
+    pub ignored: Vec<String>,
 }
 
 pub struct FoundFile {
     pub path: PathBuf,
     pub sha256: Option<String>,
-    /// Each with the path of its binary, if that is in a wheel.
-    pub units: Vec<(Option<String>, Unit)>,
+    pub units: Units,
     pub is_named_wheel: bool,
 }
+
+/// Each with the path of its binary, if that is in a wheel.
+type Units = Vec<(Option<String>, Unit)>;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -49,125 +57,144 @@ enum Error {
     Zip(#[from] zip::result::ZipError),
     #[error("{0}: {1}")]
     InWheel(String, Box<Error>),
+    #[error("{0} files are not opened: unpack it, or leave it out with --ignore")]
+    Packed(&'static str),
     #[error("refused: {0}")]
     Refused(&'static str),
 }
 
-pub fn read_all(paths: &[PathBuf], with_digests: bool) -> Found {
-    let mut found = Found::default();
-    let mut seen = HashSet::new();
-    for entry in paths.iter().flat_map(|path| {
-        WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .map(move |it| (path, it))
-    }) {
-        let (path, is_named) = match entry {
-            (_, Ok(entry)) if entry.file_type().is_dir() => continue,
-            (_, Ok(entry)) => (entry.path().to_owned(), entry.depth() == 0),
-            (_, Err(error)) if error.loop_ancestor().is_some() => continue,
-            // Opening it gives the same error, in plainer words.
-            (named, Err(error)) => (error.path().unwrap_or(named).to_owned(), error.depth() == 0),
-        };
-        // A library's versioned names are links to one file.
-        if path.canonicalize().is_ok_and(|real| !seen.insert(real)) && !is_named {
-            continue;
-        }
-        match read_file(&path, is_named, with_digests) {
-            Ok(Some(file)) => found.files.push(file),
-            Ok(None) => found.passed_over += 1,
-            Err(error) => (found.unreadable).push(Unreadable {
-                path: path.display().to_string(),
-                error: printable(&error.to_string()),
-            }),
+pub fn read_all(request: &Request) -> Found {
+    let mut search =
+        Search { request, found: Found::default(), seen: HashSet::new(), allowance: 0 };
+    for named in &request.paths {
+        for entry in WalkDir::new(named).follow_links(true).sort_by_file_name() {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => search.visit(entry.path(), entry.depth() == 0),
+                Err(error) if error.loop_ancestor().is_some() => {}
+                // Opening it gives the same error, in plainer words.
+                Err(error) => search.visit(error.path().unwrap_or(named), true),
+            }
         }
     }
-    found
+    search.found
 }
 
-/// Gives `None` for a file that was not named and holds no GPU code.
-fn read_file(path: &Path, is_named: bool, with_digest: bool) -> Result<Option<FoundFile>, Error> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    // Opening a pipe would wait for ever.
-    if !path.is_file() && !path.is_dir() {
-        if !is_named && path.symlink_metadata().is_ok() && !is_named_like_a_binary(&name) {
-            return Ok(None);
+struct Search<'a> {
+    request: &'a Request,
+    found: Found,
+    /// The real paths of what was read. A library's versioned names are links to one file.
+    seen: HashSet<PathBuf>,
+    /// How many more bytes may be unpacked from the wheel at hand.
+    allowance: u64,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, path: &Path, is_named: bool) {
+        if let Err(error) = self.read_file(path, is_named) {
+            let (path, error) = (path.display().to_string(), printable(&error.to_string()));
+            self.found.unreadable.push(Unreadable { path, error });
         }
-        path.metadata()?;
-        return Err(Error::Refused("not a regular file"));
     }
-    let file = File::open(path)?;
-    let prefix = prefix(&file)?;
-    if !is_named && !is_worth_reading(&name, &prefix) {
-        return Ok(None);
+
+    fn read_file(&mut self, path: &Path, is_named: bool) -> Result<(), Error> {
+        let metadata = path.metadata()?;
+        // Opening a pipe would wait for ever.
+        let file =
+            (metadata.is_file() || metadata.is_dir()).then(|| File::open(path)).transpose()?;
+        let prefix = file.as_ref().map_or(Ok(Vec::new()), prefix)?;
+        if !self.wants(&path.to_string_lossy(), &prefix, is_named)? {
+            self.found.passed_over += 1;
+            return Ok(());
+        }
+        let file = file.ok_or(Error::Refused("not a regular file"))?;
+        if !self.seen.insert(path.canonicalize()?) && !is_named {
+            return Ok(());
+        }
+        self.allowance = ALLOWANCE.max(metadata.len().saturating_mul(LARGEST_RATIO));
+        let units = self.units(&file, &prefix, DEEPEST_ZIP)?;
+        if !is_named && units.is_empty() {
+            self.found.passed_over += 1;
+            return Ok(());
+        }
+        self.found.files.push(FoundFile {
+            path: path.to_owned(),
+            sha256: self.request.with_digests.then(|| sha256(&file)).transpose()?,
+            is_named_wheel: is_named && prefix.starts_with(ZIP_MAGIC),
+            units,
+        });
+        Ok(())
     }
-    let mut allowance = ALLOWANCE.max(file.metadata()?.len().saturating_mul(LARGEST_RATIO));
-    let units = units(&file, &prefix, DEEPEST_ZIP, &mut allowance)?;
-    if !is_named && units.is_empty() {
-        return Ok(None);
+
+    /// Whether a file is to be read. A gate cannot hold beside one that may hide GPU code.
+    fn wants(&mut self, name: &str, prefix: &[u8], is_named: bool) -> Result<bool, Error> {
+        match Kind::of(name, prefix) {
+            Kind::WorthReading => Ok(true),
+            Kind::Packed(_) if self.request.ignore.iter().any(|it| it.matches_name(name)) => {
+                self.found.ignored.push(name.to_owned());
+                Ok(false)
+            }
+            Kind::Packed(format) if is_named || self.request.covers.is_some() => {
+                Err(Error::Packed(format))
+            }
+            Kind::Packed(_) | Kind::Other => Ok(is_named),
+        }
     }
-    Ok(Some(FoundFile {
-        path: path.to_owned(),
-        sha256: with_digest.then(|| sha256(&file)).transpose()?,
-        is_named_wheel: is_named && prefix.starts_with(ZIP_MAGIC),
-        units,
-    }))
+
+    fn units(&mut self, file: &File, start: &[u8], depth_left: usize) -> Result<Units, Error> {
+        if !start.starts_with(ZIP_MAGIC) {
+            return Ok(self.units_of_binary(file)?.into_iter().map(|unit| (None, unit)).collect());
+        }
+        let depth_left =
+            depth_left.checked_sub(1).ok_or(Error::Refused("zip files nested too deep"))?;
+        let mut wheel = ZipArchive::new(BufReader::new(file))?;
+        let mut all = Vec::new();
+        for index in 0..wheel.len() {
+            let mut member = wheel.by_index(index)?;
+            let (name, size) = (member.name()?.into_owned(), member.size());
+            let mut read_member = || {
+                let prefix = prefix(&mut member)?;
+                if member.is_symlink() || !self.wants(&name, &prefix, false)? {
+                    return Ok(Vec::new());
+                }
+                let bomb =
+                    Error::Refused("it unpacks to far more than any real wheel of this size");
+                self.allowance = self.allowance.checked_sub(size).ok_or(bomb)?;
+                let copy = unpack(prefix.as_slice().chain(&mut member), size)?;
+                self.units(&copy, &prefix, depth_left)
+            };
+            let found =
+                read_member().map_err(|error| Error::InWheel(name.clone(), Box::new(error)))?;
+            all.extend(found.into_iter().map(|(inner, unit)| {
+                (Some(inner.map_or(name.clone(), |inner| format!("{name}/{inner}"))), unit)
+            }));
+        }
+        Ok(all)
+    }
+
+    fn units_of_binary(&self, file: &File) -> Result<Vec<Unit>, Error> {
+        let binary = OnDisk { file, size: file.metadata()?.len() };
+        let mut units = fatbin::units(&binary)?;
+        // The table trusts the headers, and the gate does not.
+        let promised = self.request.covers.as_deref().unwrap_or_default();
+        let counts = |entry: &&Entry| promised.iter().any(|&gpu| coverage::fits(entry.code, gpu));
+        let parts = units.iter().flat_map(|unit| &unit.linked_from);
+        let entries = units.iter().chain(parts).flat_map(|unit| &unit.entries);
+        fatbin::verify(&binary, entries.filter(counts))?;
+
+        let left_out: Vec<Unit> = units.iter().flat_map(Unit::parts_left_out).cloned().collect();
+        for part in left_out {
+            if !units.contains(&part) {
+                units.push(part);
+            }
+        }
+        Ok(units)
+    }
 }
 
 fn prefix(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut prefix = Vec::new();
     reader.take(Format::PREFIX).read_to_end(&mut prefix).map(|_| prefix)
-}
-
-fn is_named_like_a_binary(name: &str) -> bool {
-    let unversioned = name.trim_end_matches(|it: char| it == '.' || it.is_ascii_digit());
-    unversioned.rsplit_once('.').is_some_and(|(_, ending)| BINARY_EXTENSIONS.contains(&ending))
-}
-
-fn is_worth_reading(name: &str, prefix: &[u8]) -> bool {
-    let has = |word: &str| memchr::memmem::find(prefix, word.as_bytes()).is_some();
-    let is_linker_script = has("INPUT") || has("GROUP");
-    // Bitcode under its own extension is input for a compiler, as libdevice is.
-    let is_binary = Format::of(prefix).is_some() && !name.ends_with(".bc");
-    is_binary
-        || prefix.starts_with(ZIP_MAGIC)
-        || (is_named_like_a_binary(name) && !is_linker_script)
-}
-
-fn units(
-    file: &File,
-    first_bytes: &[u8],
-    depth_left: usize,
-    allowance: &mut u64,
-) -> Result<Vec<(Option<String>, Unit)>, Error> {
-    if !first_bytes.starts_with(ZIP_MAGIC) {
-        let units = fatbin::units(&OnDisk { file, size: file.metadata()?.len() })?;
-        return Ok(units.into_iter().map(|unit| (None, unit)).collect());
-    }
-    let depth_left =
-        depth_left.checked_sub(1).ok_or(Error::Refused("zip files nested too deep"))?;
-    let mut wheel = ZipArchive::new(BufReader::new(file))?;
-    let mut all = Vec::new();
-    for index in 0..wheel.len() {
-        let mut member = wheel.by_index(index)?;
-        let (name, size) = (member.name()?.into_owned(), member.size());
-        let mut read_member = || {
-            let prefix = prefix(&mut member)?;
-            if member.is_symlink() || !is_worth_reading(&name, &prefix) {
-                return Ok(Vec::new());
-            }
-            let bomb = Error::Refused("it unpacks to far more than any real wheel of this size");
-            *allowance = allowance.checked_sub(size).ok_or(bomb)?;
-            let copy = unpack(prefix.as_slice().chain(&mut member), size)?;
-            units(&copy, &prefix, depth_left, allowance)
-        };
-        let found = read_member().map_err(|error| Error::InWheel(name.clone(), Box::new(error)))?;
-        all.extend(found.into_iter().map(|(inner, unit)| {
-            (Some(inner.map_or(name.clone(), |inner| format!("{name}/{inner}"))), unit)
-        }));
-    }
-    Ok(all)
 }
 
 /// Copies a member to a file with no name: it may be gigabytes, and ELF is read out of order.

@@ -42,12 +42,23 @@ impl Ignore {
                 unit.code.iter().all(|code| code.arch().number == only.arch().number)
                     && unit.code.iter().any(|code| code.arch().suffix >= only.arch().suffix)
             }
-            Self::Named(pattern) => unit.names().any(|name| {
-                let file = Path::new(name).file_name().unwrap_or_default();
-                let stem = Path::new(name).file_prefix().unwrap_or_default();
-                name == pattern.glob().glob()
-                    || [name.as_ref(), file, stem].iter().any(|it| pattern.is_match(it))
-            }),
+            Self::Named(_) if unit.holders().any(|name| self.matches_name(name)) => true,
+            Self::Named(pattern) => match &unit.linked_sources()[..] {
+                // One source of a device link must not take the others out with it.
+                sources @ [_, _, ..] => {
+                    unit.name == pattern.glob().glob()
+                        || sources.iter().all(|name| self.matches_name(name))
+                }
+                _ => unit.own_names().any(|name| self.matches_name(name)),
+            },
         }
+    }
+
+    /// Also without its folder and extension.
+    pub(super) fn matches_name(&self, name: &str) -> bool {
+        let Self::Named(pattern) = self else { return false };
+        let path = Path::new(name);
+        let forms = [Some(path.as_os_str()), path.file_name(), path.file_prefix()];
+        name == pattern.glob().glob() || forms.iter().flatten().any(|it| pattern.is_match(it))
     }
 }

@@ -3,6 +3,7 @@
 mod files;
 mod gate;
 mod ignore;
+mod kinds;
 mod summary;
 mod text;
 
@@ -43,11 +44,14 @@ pub struct Unreadable {
 }
 
 pub fn inspect(request: &Request) -> Inspection {
-    let found = files::read_all(&request.paths, request.with_digests);
+    let found = files::read_all(request);
     let files: Vec<FileSummary> =
         found.files.into_iter().map(|file| FileSummary::new(file, request)).collect();
     let units = || files.iter().flat_map(|file| &file.units);
-    let unused = request.ignore.iter().filter(|rule| !units().any(|unit| rule.matches(unit)));
+    let unused = request.ignore.iter().filter(|rule| {
+        !units().any(|unit| rule.matches(unit))
+            && !found.ignored.iter().any(|name| rule.matches_name(name))
+    });
     Inspection {
         gate: (request.covers.as_deref()).map(|gpus| Gate::judge(gpus, &files, &found.unreadable)),
         unused_ignores: unused.map(Ignore::to_string).collect(),

@@ -154,11 +154,19 @@ impl UnitSummary {
         }
     }
 
-    /// Every name that it goes by.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        let known = [&self.binary, &self.member, &self.source, &self.kernel].into_iter().flatten();
+    /// The file, binary and archive member that hold it.
+    pub fn holders(&self) -> impl Iterator<Item = &str> {
+        [&self.binary, &self.member].into_iter().flatten().chain([&self.file]).map(String::as_str)
+    }
+
+    pub fn own_names(&self) -> impl Iterator<Item = &str> {
+        let known = [&self.source, &self.kernel].into_iter().flatten();
         let template = self.kernel.as_deref().and_then(|kernel| kernel.split('<').next());
-        [&self.name, &self.file].into_iter().chain(known).map(String::as_str).chain(template)
+        known.chain([&self.name]).map(String::as_str).chain(template)
+    }
+
+    pub fn linked_sources(&self) -> Vec<&str> {
+        self.unit.linked_sources()
     }
 }
 

@@ -144,6 +144,21 @@ fn what_clang_builds_is_read() {
 }
 
 #[test]
+fn a_block_of_zeros_never_makes_a_unit_vanish() {
+    let (workspace, compilers) = (with_source("k.cu"), Compilers::of("12.4", "gcc-11"));
+    compilers.nvcc(&workspace, "k.cu -gencode arch=compute_80,code=sm_80 -c");
+    let whole = fs::read(workspace.path("k.o")).unwrap();
+    for size in [512, 4096] {
+        for start in (0..whole.len()).step_by(512) {
+            let mut damaged = whole.clone();
+            damaged[start..whole.len().min(start + size)].fill(0);
+            let has_unit = fatbin::units(&damaged).map(|it| it.iter().any(|unit| !unit.is_stub));
+            assert!(has_unit.unwrap_or(true), "{size} zeros at byte {start}");
+        }
+    }
+}
+
+#[test]
 fn damage_gives_an_error_or_an_answer_and_never_a_panic() {
     let (workspace, compilers) = (with_source("k.cu"), Compilers::of("12.4", "gcc-11"));
     compilers.nvcc(&workspace, "k.cu -arch=sm_80 -c --keep");

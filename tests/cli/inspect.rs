@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use crate::support::{Compilers, Ran, Workspace, fixture};
+use crate::support::{Compilers, Ran, Workspace, commands_in, fixture, repository};
 
 /// `kernels.cu` has sm_80 and compute_80, and `hopper.cu` has sm_90a with debug code.
 static BUILT: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
@@ -24,6 +24,9 @@ static BUILT: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
         "kernels.o hopper.o -lib -o mixed.a",
         "kernels.cu -rdc=true -arch=sm_80 -o relocatable",
         "kernels.cu -rdc=true -arch=compute_80 -o only_ptx",
+        "-dc kernels.cu -gencode arch=compute_80,code=sm_80 -o narrow.o",
+        "-dc hopper.cu -arch=sm_90 -o wide.o",
+        "wide.o narrow.o -arch=sm_90 -o half_linked",
     ] {
         old.nvcc(&workspace, flags);
     }
@@ -35,6 +38,8 @@ static BUILT: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
         "mixed.a",
         "relocatable",
         "only_ptx",
+        "half_linked",
+        "kernels.o",
         "cuda13.cubin",
     ];
     files.map(|name| (name, fs::read(workspace.path(name)).unwrap())).to_vec()
@@ -70,11 +75,6 @@ fn on_gpu<'a>(report: &'a Value, gpu: &str) -> &'a Value {
 }
 
 #[test]
-fn the_table_says_where_a_library_runs() {
-    insta::assert_snapshot!(inspect(&workspace(), "mixed.so --covers sm_86,sm_90").exits(1).stdout);
-}
-
-#[test]
 fn json_has_the_digest_the_code_and_each_gpu() {
     let report = inspect(&workspace(), "program --format json").exits(0).json();
     let file = &report["files"][0];
@@ -107,6 +107,9 @@ fn the_gate_holds_only_where_every_unit_runs() {
         ("relocatable --covers sm_90 --driver 550", 0),
         ("only_ptx --covers sm_80", 1),
         ("only_ptx --covers sm_80 --driver 550", 0),
+        ("half_linked --covers sm_90", 1),
+        ("half_linked --covers sm_90 --ignore kernels.cu", 0),
+        ("half_linked program --covers sm_80 --ignore hopper", 1),
         ("program only_ptx --covers sm_80", 1),
         ("program cuda13.cubin --covers sm_80", 1),
         ("mixed.so --covers sm_80", 1),
@@ -154,6 +157,51 @@ fn wheels_and_folders_are_searched() {
     inspect(&workspace, "dist --covers sm_80 --ignore _C.so").exits(0);
 }
 
+const GZIP: &[u8] = b"\x1f\x8b\x08\0";
+
+/// With zeros from the first place that holds `sign`.
+fn zeroed(binary: &[u8], sign: &[u8], length: usize) -> Vec<u8> {
+    let (start, mut binary) = (memchr::memmem::find(binary, sign).unwrap(), binary.to_vec());
+    binary[start..start + length].fill(0);
+    binary
+}
+
+fn without_code(object: &[u8]) -> Vec<u8> {
+    let fatbin = cuprobe::cuda::fatbin::units(&object).unwrap()[0].bytes(object);
+    zeroed(object, fatbin, fatbin.len())
+}
+
+/// The PTX comes last, and is not opened for the table.
+fn without_ptx(object: &[u8]) -> Vec<u8> {
+    let fatbin = cuprobe::cuda::fatbin::units(&object).unwrap()[0].bytes(object);
+    zeroed(object, &fatbin[fatbin.len() - 256..], 256)
+}
+
+#[test]
+fn a_packed_file_is_passed_over_only_without_a_gate_or_by_a_pattern() {
+    let workspace = Workspace::new();
+    workspace.write("dist/app", built("program"));
+    workspace.write("dist/source.tar.gz", GZIP);
+    inspect(&workspace, "dist").exits(0);
+    let said = inspect(&workspace, "dist --covers sm_80 --ignore *.tar.gz").exits(0).stdout;
+    assert!(!said.contains("matches no unit"), "{said}");
+}
+
+#[test]
+fn the_page_s_commands_do_what_it_says() {
+    let workspace = workspace();
+    workspace.write("dist/pkg.whl", wheel(&[("pkg/_C.so", built("mixed.so"))]));
+    let commands = commands_in("docs/inspect.md");
+    assert!(!commands.is_empty());
+    for line in commands {
+        assert!(workspace.type_in(&line).exits(0).stdout.contains("Covered: "), "{line}");
+    }
+    let page = fs::read_to_string(repository().join("docs/inspect.md")).unwrap();
+    let session = page.split_once("```console\n$ ").unwrap().1.split_once("```").unwrap().0;
+    let (line, shown) = session.split_once('\n').unwrap();
+    assert_eq!(workspace.type_in(line).exits(1).stdout, shown);
+}
+
 #[test]
 fn a_file_that_cannot_be_read_is_named_and_fails_the_gate() {
     let workspace = workspace();
@@ -166,6 +214,14 @@ fn a_file_that_cannot_be_read_is_named_and_fails_the_gate() {
         ("cut.a", half(built("mixed.a")), "truncated"),
         ("cut.whl", half(&whole_wheel), "truncated"),
         ("inner.whl", wheel(&[("_C.so", &half(built("program")))]), "_C.so: truncated"),
+        ("zeroed/libk.so", [&[0; 64][..], b"INPUT"].concat(), "not a program"),
+        ("ptx/k.ptx", b"version https://git-lfs".to_vec(), "not a program"),
+        ("member.a", zeroed(built("mixed.a"), b"\x7fELF", 4), "kernels.o: not a program"),
+        ("lost.so", zeroed(built("mixed.so"), b"\0.nv_fatbin\0", 12), "has no name"),
+        ("hollow.o", without_code(built("kernels.o")), "registers 1 fatbins, and holds 0"),
+        ("ptx.o", without_ptx(built("kernels.o")), "compute_80 code at byte"),
+        ("packed/libs.tar.gz", GZIP.to_vec(), "gzip files are not opened"),
+        ("a.conda", wheel(&[("pkg.tar.zst", &zstd::encode_all(&b"x"[..], 1).unwrap())]), "zstd"),
         ("deep.whl", wheel(&[("a.zip", &wheel(&[("b.zip", &whole_wheel)]))]), "too deep"),
     ] {
         workspace.write(path, bytes);

@@ -5,6 +5,7 @@ use object::read::archive::ArchiveFile;
 use super::{
     Error, Result, Source, Unit,
     cubin::Cubin,
+    damaged,
     entry::{self, Entry, Fatbin},
     host,
     ptx::Ptx,
@@ -13,6 +14,7 @@ use super::{
 use crate::cuda::arch::Code;
 
 const CUDA_MACHINE: u64 = 190;
+const BIG_WINDOWS_OBJECT: &[u8] = b"\0\0\xff\xff";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -43,8 +45,8 @@ impl Format {
             () if starts(b"\x64\x86") && prefix.get(16..18) == Some(&[0, 0]) => {
                 Self::Unsupported("a Windows object")
             }
-            () if starts(b"MZ") && has_windows_section() => {
-                Self::Unsupported("a Windows program or DLL")
+            () if (starts(b"MZ") || starts(BIG_WINDOWS_OBJECT)) && has_windows_section() => {
+                Self::Unsupported("a Windows binary")
             }
             () if Ptx::begins(prefix) => Self::Ptx,
             () => return None,
@@ -60,6 +62,24 @@ pub fn units(binary: &dyn Source) -> Result<Vec<Unit>> {
         Format::Archive => archive(region),
         format => single_file(format, region),
     }
+}
+
+/// Makes sure that these entries of a binary unpack to what their headers promise.
+pub fn verify<'a>(binary: &dyn Source, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+    let binary = Binary::new(binary);
+    for entry in entries {
+        let unknown = Error::Unsupported("code that is packed in an unknown way");
+        let bytes = entry.open(binary.all())?.ok_or(unknown)?;
+        let is_whole = match entry.code {
+            Code::Machine(_) => Cubin::parse(&bytes).is_ok(),
+            _ => Ptx::begins(&bytes[..bytes.len().min(Format::PREFIX as usize)]),
+        };
+        if !is_whole {
+            let (code, place) = (entry.code, entry.stored.start);
+            return Err(damaged(format!("there is no {code} code at byte {place}")));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn format(region: Region) -> Result<Option<Format>> {
@@ -92,7 +112,7 @@ pub(super) fn device_code(format: Format, region: Region) -> Result<Vec<Fatbin>>
         Format::Unsupported(what) => return Err(Error::Unsupported(what)),
         Format::Host | Format::Archive => return Err(Error::Unsupported("a nested container")),
     };
-    Ok(vec![Fatbin { range: region.range(), source: None, entries: vec![entry] }])
+    Ok(vec![Fatbin::new(region, vec![entry])])
 }
 
 fn archive(region: Region) -> Result<Vec<Unit>> {
@@ -107,9 +127,8 @@ fn archive(region: Region) -> Result<Vec<Unit>> {
         let member = member?;
         let name = String::from_utf8_lossy(member.name()).into_owned();
         let (offset, size) = member.file_range();
-        let found = region.part(offset, size, "it").and_then(|member| {
-            format(member)?.map_or(Ok(Vec::new()), |format| single_file(format, member))
-        });
+        let found = (region.part(offset, size, "it"))
+            .and_then(|member| single_file(format(member)?.ok_or(Error::Foreign)?, member));
         let found = found.map_err(|error| Error::InMember(name.clone(), Box::new(error)))?;
         units.extend(found.into_iter().map(|unit| unit.in_member(&name)));
     }

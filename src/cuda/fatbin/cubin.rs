@@ -8,7 +8,7 @@ use object::{
 };
 
 use super::{
-    Kernel, Result, entry,
+    Kernel, Result, check_sections, entry,
     kernels::{Definition, hash_with_dependencies},
     names,
     region::number,
@@ -39,7 +39,9 @@ pub(super) struct Cubin<'a> {
 
 impl<'a> Cubin<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        Ok(Self { bytes, file: ElfFile64::parse(bytes)? })
+        let file = ElfFile64::parse(bytes)?;
+        check_sections(&file)?;
+        Ok(Self { bytes, file })
     }
 
     fn has_notes(&self) -> bool {

@@ -103,6 +103,14 @@ pub(super) struct Fatbin {
     /// Recorded for relocatable code, and with debug or line information.
     pub source: Option<String>,
     pub entries: Vec<Entry>,
+    /// It also has entries of other kinds, which may define anything.
+    pub has_unknown: bool,
+}
+
+impl Fatbin {
+    pub fn new(region: Region, entries: Vec<Entry>) -> Self {
+        Self { range: region.range(), source: None, entries, has_unknown: false }
+    }
 }
 
 /// The fatbins that fill a section or a file, with zeros between them.
@@ -127,7 +135,7 @@ fn fatbin(region: Region, header: &[u8]) -> Result<Fatbin> {
         return Err(damaged(format!("no fatbin starts at byte {}", region.start)));
     }
     let whole = region.part(0, number(header, 8..16).saturating_add(HEADER_SIZE), "a fatbin")?;
-    let mut fatbin = Fatbin { range: whole.range(), source: None, entries: Vec::new() };
+    let mut fatbin = Fatbin::new(whole, Vec::new());
     let mut rest = whole.after(HEADER_SIZE);
     while rest.size > 0 {
         let mut header = rest.first(ENTRY_HEADER_SIZE).read()?;
@@ -137,7 +145,10 @@ fn fatbin(region: Region, header: &[u8]) -> Result<Fatbin> {
         }
         header.truncate(header_size as usize);
         let payload = rest.part(header_size, number(&header, field::PADDED_SIZE), "GPU code")?;
-        fatbin.entries.extend(entry(&header, payload)?);
+        match entry(&header, payload)? {
+            Some(entry) => fatbin.entries.push(entry),
+            None => fatbin.has_unknown = true,
+        }
         if fatbin.source.is_none() {
             fatbin.source = source_name(&header, rest.first(header_size))?;
         }

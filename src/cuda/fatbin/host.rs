@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef, SymbolKind};
 
 use super::{
-    Error, Result, Unit, container, damaged,
+    Error, Result, Unit, check_sections, container, damaged,
     entry::{Fatbin, fatbins},
     names,
     region::{Region, number},
@@ -29,9 +29,7 @@ pub(super) fn units(region: Region) -> Result<Vec<Unit>> {
     let cache = region.cache();
     let file = object::File::parse(&cache)?;
     let is_linked = file.kind() != ObjectKind::Relocatable;
-    if is_linked && file.sections().next().is_none() {
-        return Err(Error::Unsupported("a program without section headers"));
-    }
+    check_sections(&file)?;
     let (mut executable, mut relocatable) = (Vec::new(), Vec::new());
     for section in file.sections() {
         let Some((offset, size)) = section.file_range() else { continue };
@@ -53,10 +51,15 @@ pub(super) fn units(region: Region) -> Result<Vec<Unit>> {
             list.push((address, Unit::new(fatbin, region)?));
         }
     }
-    if executable.is_empty() && relocatable.is_empty() {
+    let mut wrappers = wrappers(&file)?;
+    let (registered, found) = (wrappers.len(), executable.len() + relocatable.len());
+    if found < registered {
+        return Err(damaged(format!("it registers {registered} fatbins, and holds {found}")));
+    } else if found == 0 {
         return Ok(Vec::new());
     }
-    let wrappers = if is_linked { wrappers(&file)? } else { Vec::new() };
+    // An object's pointers are not filled in yet.
+    wrappers.retain(|_| is_linked);
     name_by_symbols(&file, &wrappers, executable.iter_mut().chain(&mut relocatable).collect());
 
     let mut relocatable: Vec<Unit> = relocatable.into_iter().map(|(_, unit)| unit).collect();
@@ -88,6 +91,9 @@ struct Wrapper {
 fn wrappers<'a, R: ReadRef<'a>>(file: &object::File<'a, R>) -> Result<Vec<Wrapper>> {
     let Some(section) = file.section_by_name(WRAPPERS) else { return Ok(Vec::new()) };
     let data = section.data()?;
+    if !data.is_empty() && !data.starts_with(WRAPPER_MAGIC) {
+        return Err(damaged(format!("section {WRAPPERS} starts with no wrapper")));
+    }
     let starts =
         (0..data.len()).step_by(POINTER_SIZE).filter(|&at| data[at..].starts_with(WRAPPER_MAGIC));
     let mut by_pointer: HashMap<u64, Wrapper> = starts
@@ -150,5 +156,5 @@ fn offloaded(section: Region) -> Result<Vec<Fatbin>> {
         entries.extend(found.into_iter().flat_map(|fatbin| fatbin.entries));
         rest = rest.after(size.next_multiple_of(8));
     }
-    Ok(vec![Fatbin { range: section.range(), source: None, entries }])
+    Ok(vec![Fatbin::new(section, entries)])
 }

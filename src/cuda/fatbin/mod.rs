@@ -15,9 +15,10 @@ mod region;
 mod tests;
 mod unit;
 
-pub use container::{Format, units};
+pub use container::{Format, units, verify};
 pub use entry::{Compression, Entry};
 pub use kernels::{Kernel, kernels};
+use object::{Object, ObjectSection};
 pub use region::Source;
 pub use unit::Unit;
 
@@ -42,6 +43,15 @@ type Result<T> = std::result::Result<T, Error>;
 
 fn damaged(detail: impl ToString) -> Error {
     Error::Damaged(detail.to_string())
+}
+
+/// Code is found by the names of sections, so a file that has lost them would seem to hold none.
+fn check_sections<'a>(file: &impl Object<'a>) -> Result<()> {
+    file.sections().next().ok_or(Error::Unsupported("a binary without section headers"))?;
+    match file.sections().find(|section| section.name_bytes().unwrap_or_default().is_empty()) {
+        Some(section) => Err(damaged(format!("section {} has no name", section.index()))),
+        None => Ok(()),
+    }
 }
 
 impl From<object::Error> for Error {

@@ -90,4 +90,21 @@ fn a_unit_of_unknown_entries_is_no_stub() {
     fatbin[entry::HEADER_SIZE as usize] = 0x40;
     let unit = &units(&fatbin).unwrap()[0];
     assert!(unit.entries.is_empty() && !unit.is_stub);
+
+    let empty = b".version 8.4\n.target sm_80\n";
+    let mut both = packed(empty, empty.len() as u64);
+    assert!(units(&both).unwrap()[0].is_stub);
+    both.extend(&fatbin[entry::HEADER_SIZE as usize..]);
+    let size = both.len() as u64 - entry::HEADER_SIZE;
+    both[8..16].copy_from_slice(&size.to_le_bytes());
+    assert!(!units(&both).unwrap()[0].is_stub);
+}
+
+#[test]
+fn code_that_is_packed_in_an_unknown_way_does_not_verify() {
+    let mut fatbin = packed(PTX.as_bytes(), PTX.len() as u64);
+    let check = |fatbin: &Vec<u8>| verify(fatbin, units(fatbin).unwrap()[0].entries.iter());
+    assert!(check(&fatbin).is_ok());
+    fatbin[entry::HEADER_SIZE as usize + 41] = 0x40;
+    assert!(matches!(check(&fatbin), Err(Error::Unsupported(_))));
 }

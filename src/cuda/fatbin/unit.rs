@@ -5,12 +5,15 @@ use std::ops::Range;
 use super::{
     Entry, Result,
     cubin::Cubin,
-    entry::{Compression, Fatbin, HEADER_SIZE},
+    entry::{Compression, Fatbin},
     names,
     ptx::Ptx,
     region::Region,
 };
-use crate::cuda::{arch::Code, version::Version};
+use crate::cuda::{
+    arch::{Arch, Code},
+    version::Version,
+};
 
 /// Code larger than this is not opened just to describe its unit.
 const LARGEST_SAMPLE: u64 = 64 << 20;
@@ -39,13 +42,13 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub(super) fn new(Fatbin { range, source, entries }: Fatbin, binary: Region) -> Result<Self> {
+    pub(super) fn new(fatbin: Fatbin, binary: Region) -> Result<Self> {
+        let Fatbin { range, source, entries, has_unknown } = fatbin;
         let mut unit = Self {
             member: None,
             source,
             toolkit: None,
-            // Entries of unknown kinds may define anything.
-            is_stub: !entries.is_empty() || range.end - range.start <= HEADER_SIZE,
+            is_stub: !has_unknown,
             linked_from: Vec::new(),
             mangled_kernel: None,
             entries,
@@ -86,11 +89,29 @@ impl Unit {
 
     pub(super) fn link_from(&mut self, parts: &[Unit]) {
         self.linked_from = parts.to_vec();
-        let sources = parts.iter().filter_map(|part| part.source.as_deref());
-        let sources: Vec<&str> = sources.filter(|&source| source != DEVICE_RUNTIME).collect();
+        let sources = self.linked_sources();
         if !sources.is_empty() {
             self.source = Some(sources.join(" "));
         }
+    }
+
+    /// The user's source files behind a device-linked image.
+    pub fn linked_sources(&self) -> Vec<&str> {
+        let sources = self.linked_from.iter().filter_map(|part| part.source.as_deref());
+        sources.filter(|&source| source != DEVICE_RUNTIME).collect()
+    }
+
+    /// The parts that have nothing for one of the image's archs. The device linker only warns of
+    /// those, and makes that arch's code without them.
+    pub fn parts_left_out(&self) -> impl Iterator<Item = &Unit> {
+        let links_into = |code: Code, arch: Arch| {
+            let is_portable = !matches!(code, Code::Machine(_));
+            code.arch().serves(arch.number) && (is_portable || code.arch().major() == arch.major())
+        };
+        self.linked_from.iter().filter(move |part| {
+            let has = |arch| part.entries.iter().any(|entry| links_into(entry.code, arch));
+            !part.is_stub && !self.entries.iter().all(|linked| has(linked.code.arch()))
+        })
     }
 
     pub(super) fn in_member(self, member: &str) -> Self {
