@@ -5,6 +5,7 @@
 
 mod memo;
 mod reads;
+mod slots;
 mod step;
 
 use std::{
@@ -19,9 +20,10 @@ use futures::future::OptionFuture;
 pub use memo::Memo;
 use reads::Outside;
 pub use reads::Reads;
+use slots::{Slot, Slots};
 pub use step::{Fault, Files, Made, Step};
 use tempfile::TempDir;
-use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OnceCell};
 
 pub use crate::cache::{Blob, Digest, Store};
 use crate::{
@@ -52,7 +54,7 @@ pub struct Workshop {
     pub events: Events,
     /// Once set, variables that make tools faster without changing what they write.
     pub tuning: OnceCell<Environment>,
-    slots: Semaphore,
+    slots: Slots,
     /// Keeps two graphs from working on one cached step at once.
     claims: Memo<Digest, Mutex<()>>,
 }
@@ -60,7 +62,7 @@ pub struct Workshop {
 impl Workshop {
     pub fn new(settings: Settings, events: Events) -> Self {
         let store = Store::at(settings.store.clone());
-        let slots = Semaphore::new(settings.jobs);
+        let slots = Slots::new(settings.jobs);
         Self {
             outside: Outside::new(settings.hashes.clone(), settings.changing.clone()),
             store,
@@ -72,9 +74,9 @@ impl Workshop {
         }
     }
 
-    /// One of the `-j` places for a running tool.
-    pub async fn slot(&self) -> SemaphorePermit<'_> {
-        self.slots.acquire().await.expect("the semaphore is never closed")
+    /// One of the `-j` places for a tool that is no step.
+    pub async fn slot(&self) -> Slot<'_> {
+        self.slots.take(0).await
     }
 }
 

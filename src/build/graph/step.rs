@@ -153,7 +153,7 @@ impl Step {
         keep: Keep,
     ) -> Result<(Finished, Files, SystemTime), Fault> {
         let workshop = &graph.workshop;
-        let slot = workshop.slot().await;
+        let slot = workshop.slots.take(self.inputs.values().map(|blob| blob.size).sum()).await;
         let fresh = tempfile::tempdir_in(&workshop.settings.work)?;
         let folder = self.folder.as_ref().map_or_else(|| fresh.path().to_owned(), PathBuf::from);
         self.place_inputs(graph, &folder)?;
