@@ -61,6 +61,7 @@ pub fn pack(mut bundle: Bundle, path: &Path) -> io::Result<Vec<(String, Problem)
         encoder.long_distance_matching(true)?;
         encoder.window_log(WINDOW_LOG)?;
         encoder.include_checksum(true)?;
+        encoder.multithread(std::thread::available_parallelism()?.get() as u32)?;
         let mut archive = tar::Builder::new(encoder);
         archive.append_data(&mut header(manifest.len() as u64), MANIFEST, &*manifest)?;
         for (digest, path) in &contents.files {
