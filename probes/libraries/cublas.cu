@@ -1,5 +1,6 @@
 // Multiplies single-precision matrices with cuBLAS.
 // cuprobe: {needs: {std: 11, machine_code: true}, libraries: [cublas]}
+#define CUPROBE_ONE_STREAM
 #include <cublas_v2.h>
 #include <cuprobe.h>
 

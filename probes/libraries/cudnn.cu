@@ -1,5 +1,6 @@
 // Filters an image with a cuDNN convolution.
 // cuprobe: {needs: {std: 11, machine_code: true}, libraries: [cudnn]}
+#define CUPROBE_ONE_STREAM
 #include <cudnn.h>
 #include <cuprobe.h>
 

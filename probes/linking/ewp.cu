@@ -1,5 +1,6 @@
 // Calls the device runtime from an extensible whole program, without relocatable device code.
 // cuprobe: {needs: {machine_code: true}, ewp: true, rdc: false, lto: false}
+#define CUPROBE_ONE_STREAM
 #include <cuprobe.h>
 
 static const int COUNT = 64;

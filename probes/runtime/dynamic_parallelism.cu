@@ -1,5 +1,6 @@
 // Launches kernels from a kernel, and then one that waits for them all.
 // cuprobe: {needs: {machine_code: true}, rdc: true}
+#define CUPROBE_ONE_STREAM
 #include <cuprobe.h>
 
 static const int ROWS = 8, COLUMNS = 64;

@@ -66,6 +66,8 @@ pub fn review(launch: &Launch, context: Option<&HeldContext>, runs: &mut [Run]) 
     for entry in fs::read_dir(&program.folder)? {
         paths.extend(Some(entry?.path()).filter(|path| is_companion(path)));
     }
+    // The first file with code that loads settles it, and a library may be huge.
+    paths[1..].sort_by_cached_key(|path| fs::metadata(path).map_or(0, |it| it.len()));
     review_files(launch, context, &paths, runs)
 }
 

@@ -26,6 +26,8 @@ inline int start(char* program) {
   CUdevice gpu;
   CUcontext context;
   int major, minor;
+  // With one work queue, a context starts in half the time.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
   REQUIRE(cuInit(0));
   REQUIRE(cuDeviceGet(&gpu, 0));
   REQUIRE(cuDevicePrimaryCtxRetain(&context, gpu));
