@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::{
     Findings, files,
     row::{self, Group, Probe, Row},
-    script::{Includes, compiler_call},
+    script::Includes,
+    shell::{self, Call},
 };
 use crate::{
     cuda::{
@@ -39,16 +40,15 @@ pub fn read(file: &Path, findings: &mut Findings) -> Result<(), InputError> {
     let mut by_archs: IndexMap<ArchList, Vec<(PathBuf, BuildOptions)>> = IndexMap::new();
     let mut without_source = None;
     for entry in entries {
-        let here = files::folder_of(file);
-        let folder = files::locate(&entry.directory, here).unwrap_or_else(|| here.to_owned());
-        let Some(words) = entry.arguments.or_else(|| shlex::split(&entry.command?)) else {
+        let listed = entry.arguments.map(|words| vec![words]);
+        let Some(commands) = listed.or_else(|| shell::commands(&entry.command?)) else {
             findings.note(
                 file,
                 &format!("the command for {}: it is missing, or a quote is not closed", entry.file),
             );
             continue;
         };
-        let Some((compiler, words)) = compiler_call(&words) else {
+        let Some(call) = commands.iter().find_map(|words| Call::in_command(words)) else {
             if entry.file.ends_with(".cu") {
                 findings.note(
                     file,
@@ -57,10 +57,12 @@ pub fn read(file: &Path, findings: &mut Findings) -> Result<(), InputError> {
             }
             continue;
         };
+        let here = files::folder_of(file);
+        let folder = files::locate(&entry.directory, here).unwrap_or_else(|| here.to_owned());
         let mut responses = Includes::default();
-        let words = with_responses(words, &folder, &mut responses);
+        let words = with_responses(call.arguments, &folder, &mut responses);
         responses.unread.iter().for_each(|what| findings.note(file, what));
-        let reading = findings.take_in(Reading::of(compiler, &words), file, &folder);
+        let reading = findings.take_in(Reading::of(call.compiler, &words), file, &folder);
         let Configuration { archs, options } = reading.configuration;
         match files::locate(&entry.file, &folder) {
             Some(source) if files::has_ending(&source, &[".cu"]) => {

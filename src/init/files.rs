@@ -64,16 +64,23 @@ pub fn compile_commands(folder: &Path) -> Option<PathBuf> {
     search(folder, &[COMPILE_COMMANDS], 2).into_iter().next()
 }
 
+pub fn has_cuda_sources(folder: &Path) -> bool {
+    walk(folder, &[".cu"], usize::MAX).next().is_some()
+}
+
 /// The shallowest first.
 fn search(folder: &Path, endings: &[&str], depth: usize) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(walk(folder, endings, depth));
+    files.sort_by_key(|file| file.components().count());
+    files
+}
+
+fn walk(folder: &Path, endings: &[&str], depth: usize) -> impl Iterator<Item = PathBuf> {
     let walk = walkdir::WalkDir::new(folder).min_depth(1).max_depth(depth).sort_by_file_name();
     let shown =
         walk.into_iter().filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let paths = shown.flatten().map(|entry| entry.into_path());
-    let mut files: Vec<_> =
-        paths.filter(|path| has_ending(path, endings) && path.is_file()).collect();
-    files.sort_by_key(|file| file.components().count());
-    files
+    paths.filter(|path| has_ending(path, endings) && path.is_file())
 }
 
 /// Bytes that are not UTF-8 mostly stand in comments, so they are no fault here.

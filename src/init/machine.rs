@@ -1,9 +1,11 @@
 //! Chooses the toolchains of a draft: this machine's own where they serve, and else versions.
 
+use std::collections::BTreeSet;
+
 use super::{Findings, row::Probe};
 use crate::{
     cuda::{
-        arch::{ArchList, Code},
+        arch::{Arch, ArchList, Code},
         configuration::Configuration,
         options::Compiler,
         prediction::{self, Host, Limits},
@@ -53,10 +55,9 @@ impl Machine {
         for found in survey.toolkits {
             let path = found.nvcc.display().to_string();
             match (found.broken, found.version.as_ref().and_then(Limits::of)) {
-                (None, Some(mut limits)) => {
-                    limits.newest_gcc = found.host_limits.newest_gcc.unwrap_or(limits.newest_gcc);
-                    limits.newest_clang =
-                        found.host_limits.newest_clang.unwrap_or(limits.newest_clang);
+                (None, Some(limits)) => {
+                    let (archs, hosts) = (limits.archs.clone(), &found.host_limits);
+                    let limits = limits.as_installed(&archs, hosts.newest_gcc, hosts.newest_clang);
                     let (major, minor) = limits.toolkit.release();
                     add(&mut machine.toolkits, format!("{major}.{minor}"), path, limits);
                 }
@@ -79,9 +80,11 @@ impl Machine {
     /// Also gives an arch list to the rows that have none.
     pub(super) fn choose(&self, findings: &mut Findings) -> Choice {
         let mut archs_comment = "The arch list of the project's build files.";
+        let toolkits = installable(findings.toolkit.as_ref());
+        drop_lost_archs(findings, &Vec::from_iter(self.toolkits.iter().chain(&toolkits)));
         for row in &mut findings.rows {
             let archs = &mut row.configuration.archs;
-            row.doubts_archs &= matches!(row.probes[..], [Probe::Project { .. }]);
+            row.doubts_archs &= matches!(row.probes[..], [Probe::Project(_)]);
             if row.doubts_archs {
                 archs_comment =
                     "`project` leaves the arch list to the project. Replace it to try others.";
@@ -92,13 +95,16 @@ impl Machine {
         let wanted: Vec<&Configuration> =
             findings.rows.iter().map(|row| &row.configuration).collect();
         let uses_clang = wanted.iter().any(|it| it.options.compiler() == Compiler::Clang);
-        let (family, major) = HOSTS[usize::from(uses_clang)];
+        let (family, usual) = HOSTS[usize::from(uses_clang)];
+        // The project's own toolkit may be older than the usual host.
+        let limits = toolkits.iter().filter(|_| !uses_clang).map(|it| it.known.newest_gcc);
+        let major = limits.fold(usual, u32::min);
         let host = Tool {
             label: format!("{family}-{major}"),
             path: None,
             known: Host::new(family, &Version::new(&[major])),
         };
-        let (hosts, toolkits) = ([host], installable(findings.toolkit.as_ref()));
+        let hosts = [host];
 
         let pairings =
             [(&self.toolkits[..], &self.hosts[..]), (&self.toolkits, &hosts), (&toolkits, &hosts)];
@@ -154,7 +160,7 @@ impl Machine {
         (list, "Machine code for this machine's GPUs, and PTX for later ones.")
     }
 
-    /// Why a pair is predicted not to build all that is wanted, or not to run here.
+    /// Why a pair is predicted to build nothing that is wanted, or not to run here.
     fn refusal(
         &self,
         toolkit: &Tool<Limits>,
@@ -167,7 +173,34 @@ impl Machine {
         let runs = self.gpus.iter().map(|gpu| {
             prediction::run(&limits.toolkit, &[Code::Machine(gpu.arch)], gpu.arch, Some(&gpu.cuda))
         });
-        builds.chain(runs).find_map(Result::err).map(|problem| problem.message)
+        builds
+            .reduce(|first, next| next.or(first))
+            .into_iter()
+            .chain(runs)
+            .find_map(Result::err)
+            .map(|problem| problem.message)
+    }
+}
+
+/// Takes the archs that no toolkit has any more out of the lists that cuprobe itself builds with.
+fn drop_lost_archs(findings: &mut Findings, toolkits: &[&Tool<Limits>]) {
+    let oldest = toolkits.iter().flat_map(|it| &it.known.archs).map(|arch| arch.number).min();
+    let is_lost = |(from, _): &(Arch, Code)| Some(from.number) < oldest;
+    let mut lost = BTreeSet::new();
+    for row in findings.rows.iter_mut().filter(|it| !matches!(it.probes[..], [Probe::Project(_)])) {
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            row.configuration.archs.pieces(&[]).into_iter().partition(is_lost);
+        if !gone.is_empty() {
+            lost.extend(gone.iter().map(|(_, code)| code.to_string()));
+            row.configuration.archs = ArchList::of_pieces(kept);
+        }
+    }
+    if !lost.is_empty() {
+        let names = Vec::from_iter(lost).join(", ");
+        findings
+            .unread
+            .entry(format!("the archs {names}: no toolkit here has them any more"))
+            .or_default();
     }
 }
 
@@ -181,9 +214,7 @@ fn add<T>(tools: &mut Vec<Tool<T>>, name: String, path: String, known: T) {
 /// The usual releases, and the project's own if it can be installed.
 fn installable(own: Option<&Version>) -> Vec<Tool<Limits>> {
     let own = own.filter(|it| it.major() >= 12).cloned();
-    let versions = std::collections::BTreeSet::from_iter(
-        TOOLKITS.iter().map(|it| Version::new(it)).chain(own),
-    );
+    let versions = BTreeSet::from_iter(TOOLKITS.iter().map(|it| Version::new(it)).chain(own));
     let tool = |version: Version| {
         Some(Tool { label: version.to_string(), path: None, known: Limits::of(&version)? })
     };

@@ -10,16 +10,19 @@ mod logic;
 mod machine;
 mod make;
 mod msbuild;
+mod project;
 mod qmake;
 mod row;
 mod script;
+mod shell;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use files::Kind;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 pub use machine::Machine;
+use project::Project;
 use row::Row;
 
 use crate::{
@@ -45,13 +48,25 @@ struct Findings {
     rows: Vec<Row>,
     /// The toolkit that the project is set up for.
     toolkit: Option<Version>,
-    unread: IndexSet<String>,
+    /// The first project in which no command for CUDA was found.
+    unfollowed: Option<Project>,
+    /// What was not read, each with the files that have it.
+    unread: IndexMap<String, IndexSet<String>>,
 }
 
 impl Findings {
     fn note(&mut self, file: &Path, what: &str) {
-        let file = files::relative(file, &self.folder);
-        self.unread.insert(format!("{file}: {}", what.replace(UNKNOWN, "")));
+        let what = what.replace(UNKNOWN, "").replace(&format!("{}/", self.folder.display()), "");
+        self.unread.entry(what).or_default().insert(files::relative(file, &self.folder));
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = |(what, files): (&String, &IndexSet<String>)| match files.len() {
+            0 => what.clone(),
+            1 => format!("{}: {what}", files[0]),
+            count => format!("{} and {} more: {what}", files[0], count - 1),
+        };
+        self.unread.iter().map(note).collect()
     }
 }
 
@@ -67,7 +82,7 @@ impl Description {
         let path = path.canonicalize().map_err(|error| files::fault(path, error))?;
         let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let mut findings = Findings { folder: folder.to_owned(), ..Findings::default() };
-        let mut sources = Vec::new();
+        let (mut sources, mut without_cuda) = (Vec::new(), Vec::new());
         let mut candidates = files::build_files(&path)?.into_iter();
         while let Some((kind, files)) = candidates.next().filter(|_| findings.rows.is_empty()) {
             match kind {
@@ -78,10 +93,16 @@ impl Description {
                 Kind::CompileCommands => compile_commands::read(&files[0], &mut findings)?,
             }
             if findings.rows.is_empty() {
-                findings.note(&files[0], "all of it: nothing in it compiles CUDA");
+                without_cuda.push(files[0].clone());
             } else {
                 sources = files;
             }
+        }
+        if findings.rows.is_empty() {
+            sources.extend(findings.add_unfollowed());
+        }
+        for file in without_cuda.iter().filter(|file| !sources.contains(file)) {
+            findings.note(file, "all of it: nothing in it compiles CUDA");
         }
         // What a configured build really does is better evidence than its scripts.
         if let ([row], Some(commands)) = (&mut findings.rows[..], files::compile_commands(&path))
@@ -106,6 +127,6 @@ impl Description {
         let choice = machine.choose(&mut self.findings);
         let text = yaml::write(&self.findings, &self.sources, &choice);
         let file = self.matrix_file();
-        Draft { file, text, sources: self.sources, unread: Vec::from_iter(self.findings.unread) }
+        Draft { file, text, sources: self.sources, unread: self.findings.notes() }
     }
 }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{
     Findings, files,
     logic::{Branches, Truth, all, any, known, not},
+    project::{Project, TEST_TARGETS, note_on_fixed_nvcc},
     script::{self, Budget, Includes, TOOLKIT, Variables, closing, split_outside, unknown},
+    shell::{self, Calls},
 };
 use crate::{
     cuda::systems::{System, command_line::UNKNOWN},
@@ -59,9 +61,14 @@ pub fn read(files: &[PathBuf], findings: &mut Findings) -> Result<(), InputError
         // The pipe of a command would hide what follows it, so these come first.
         let with_linking =
             |command: &String| command.replacen(" -", &format!(" {lto} {libraries} -"), 1);
-        let readings: Vec<_> =
-            compiling.iter().filter_map(|it| script::read_command(&with_linking(it))).collect();
-        findings.add_project(System::Qmake, file, &reader.includes, readings);
+        let calls = Calls::in_lines(compiling.iter().map(with_linking));
+        if let Some(nvcc) = calls.fixed_nvcc.filter(|_| files::is_whole_project(file)) {
+            findings.note(file, &note_on_fixed_nvcc(&nvcc));
+        }
+        // The makefile and the program are not to be made again where the tests run.
+        let test = reader.test_target().map(|it| format!("make -o Makefile -o first {it}"));
+        let project = Project { test, ..Project::new(System::Qmake, file) };
+        findings.add_project(project, &reader.includes, calls.readings);
     }
     Ok(())
 }
@@ -70,6 +77,20 @@ impl Reader {
     fn values(&self, name: &str) -> Vec<&str> {
         let value = self.variables.get(name).unwrap_or_default();
         value.split(BETWEEN).filter(|it| !it.is_empty()).collect()
+    }
+
+    /// A target of the makefile that runs tests and builds nothing.
+    fn test_target(&self) -> Option<&str> {
+        let is_program = self.values("TEMPLATE").iter().all(|it| *it == "app");
+        if is_program && self.values("CONFIG").contains(&"testcase") {
+            return Some("check");
+        }
+        self.values("QMAKE_EXTRA_TARGETS").into_iter().find_map(|extra| {
+            let name = self.values(&format!("{extra}.target")).pop().unwrap_or(extra);
+            let commands = shell::commands(&self.values(&format!("{extra}.commands")).join(" "))?;
+            let only_runs = !commands.is_empty() && !commands.iter().any(|it| shell::builds(it));
+            (TEST_TARGETS.contains(&name) && only_runs).then_some(name)
+        })
     }
 
     fn run(&mut self, file: &Path, text: &str) {

@@ -4,18 +4,14 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{
-    Findings, files,
-    script::{Includes, TOOLKIT},
-};
+use super::{Findings, files, project::Project, script::TOOLKIT};
 use crate::{
     cuda::{
         configuration::Configuration,
         options::{BuildOptions, Key, Value},
-        systems::{System, command_line::Reading},
+        systems::command_line::Reading,
     },
     input::paths,
-    toolchain::is_cuda_library,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -31,17 +27,8 @@ pub struct Row {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
-    /// `root` holds all that it reaches by relative paths.
-    Project {
-        system: System,
-        file: PathBuf,
-        root: PathBuf,
-    },
-    Sources {
-        name: String,
-        main: Group,
-        parts: Vec<Group>,
-    },
+    Project(Project),
+    Sources { name: String, main: Group, parts: Vec<Group> },
 }
 
 /// Files that are compiled alike, with the options that they have beyond their row's.
@@ -67,6 +54,8 @@ impl Findings {
         let include_dirs: IndexSet<_> =
             options.list(Key::IncludeDirs).iter().filter_map(&mut located).collect();
         replace(options, Key::IncludeDirs, Vec::from_iter(include_dirs));
+        let defines = IndexSet::<_>::from_iter(options.list(Key::Defines).to_vec());
+        replace(options, Key::Defines, Vec::from_iter(defines));
         for key in [Key::Flags, Key::HostFlags, Key::LinkFlags] {
             let flags = without_paths(&paths::in_flags(options.list(key), folder), is_in_toolkit);
             replace(options, key, flags);
@@ -77,73 +66,6 @@ impl Findings {
         }
         reading
     }
-
-    /// Adds a project whose own build system compiles with these commands. A file that is only a
-    /// part of a project gives settings alone.
-    pub fn add_project(
-        &mut self,
-        system: System,
-        file: &Path,
-        includes: &Includes,
-        readings: Vec<Reading>,
-    ) {
-        let (folder, is_whole) = (files::folder_of(file), files::is_whole_project(file));
-        let root = root_of(folder, includes, &readings);
-        includes.unread.iter().for_each(|what| self.note(file, what));
-        let readings: Vec<_> =
-            readings.into_iter().map(|it| self.take_in(it, file, folder)).collect();
-        let Some(first) = readings.first() else { return };
-        let all_options = Vec::from_iter(readings.iter().map(|it| &it.configuration.options));
-        let mut options = common(&all_options);
-        let libraries: IndexSet<_> =
-            all_options.iter().flat_map(|it| it.list(Key::Libraries)).collect();
-        let is_kept = |name: &&String| !is_whole || is_cuda_library(name);
-        replace(
-            &mut options,
-            Key::Libraries,
-            libraries.into_iter().filter(is_kept).cloned().collect(),
-        );
-        options.remove(Key::Output);
-        if is_whole {
-            // A cell builds a copy of the project, which must not be led back to the original.
-            let is_inside = |word: &str| word.contains(&*root.to_string_lossy());
-            for key in [Key::IncludeDirs, Key::Flags, Key::HostFlags, Key::LinkFlags, Key::Defines]
-            {
-                let outside = without_paths(options.list(key), is_inside);
-                replace(&mut options, key, outside);
-            }
-        }
-        let archs = first.configuration.archs.clone();
-        let differ = readings.iter().any(|it| it.configuration.archs != archs);
-        if differ {
-            self.note(file, "one arch list: its targets have several");
-        }
-        self.rows.push(Row {
-            variant: None,
-            configuration: Configuration { archs, options },
-            doubts_archs: differ || readings.iter().any(|it| it.doubts_archs),
-            probes: Vec::from_iter(is_whole.then(|| Probe::Project {
-                system,
-                file: file.to_owned(),
-                root,
-            })),
-        });
-    }
-}
-
-fn root_of(folder: &Path, includes: &Includes, readings: &[Reading]) -> PathBuf {
-    let named = readings
-        .iter()
-        .flat_map(|it| it.configuration.options.list(Key::IncludeDirs).iter().chain(&it.sources));
-    let climbed_to =
-        named.filter(|path| path.contains("..")).filter_map(|path| files::locate(path, folder));
-    let is_near = |path: &PathBuf| Path::new(&files::relative(path, folder)).is_relative();
-    let reached = Vec::from_iter(climbed_to.chain(includes.files.iter().cloned()).filter(is_near));
-    folder
-        .ancestors()
-        .find(|root| reached.iter().all(|it| it.starts_with(root)))
-        .unwrap_or(folder)
-        .to_owned()
 }
 
 /// A cell brings its own toolkit, whose headers and libraries no other's may hide.
@@ -159,7 +81,7 @@ fn is_in_toolkit(word: &str) -> bool {
 }
 
 /// Leaves out the words that name certain paths, each with the flag that it is the value of.
-fn without_paths(words: &[String], is_unwanted: impl Fn(&str) -> bool) -> Vec<String> {
+pub fn without_paths(words: &[String], is_unwanted: impl Fn(&str) -> bool) -> Vec<String> {
     let mut kept: Vec<String> = Vec::new();
     for word in words {
         if !is_unwanted(word) {
@@ -174,7 +96,7 @@ fn without_paths(words: &[String], is_unwanted: impl Fn(&str) -> bool) -> Vec<St
     kept
 }
 
-fn replace(options: &mut BuildOptions, key: Key, list: Vec<String>) {
+pub fn replace(options: &mut BuildOptions, key: Key, list: Vec<String>) {
     options.remove(key);
     if !list.is_empty() {
         options.add(key, Value::List(list));
@@ -202,7 +124,7 @@ pub fn common(all: &[&BuildOptions]) -> BuildOptions {
 }
 
 /// What must be added to `base` to give `options`, which has all of it.
-pub fn beyond(options: &BuildOptions, base: &BuildOptions) -> BuildOptions {
+fn beyond(options: &BuildOptions, base: &BuildOptions) -> BuildOptions {
     let mut more = BuildOptions::default();
     for (key, value) in options.iter().filter(|own| base.iter().all(|it| it != *own)) {
         let is_new = |item: &&String| !base.list(key).contains(item);

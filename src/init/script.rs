@@ -1,20 +1,14 @@
 //! What the readers of CMake, qmake and Make share: variables that may be partly unknown, a
-//! limit on the work, and the commands that call nvcc.
+//! limit on the work, and included files.
 
 use std::{
     cell::Cell,
-    collections::HashMap,
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
 use super::{files, logic::Truth};
-use crate::{
-    cuda::{
-        options::Compiler,
-        systems::command_line::{Reading, UNKNOWN},
-    },
-    input::InputError,
-};
+use crate::{cuda::systems::command_line::UNKNOWN, input::InputError};
 
 /// Stands for the root of whichever toolkit a cell has.
 pub const TOOLKIT: &str = "/cuda-toolkit";
@@ -24,7 +18,7 @@ const MAX_STEPS: u32 = 1_000_000;
 const MAX_DEPTH: u32 = 40;
 
 #[derive(Clone, Default)]
-pub struct Variables(HashMap<String, String>);
+pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     pub fn with(known: &[(&str, &str)]) -> Self {
@@ -33,6 +27,10 @@ impl Variables {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     /// Where the assignment may not be run, all that it would change is unknown.
@@ -59,7 +57,7 @@ impl Variables {
 
 /// One word that stands for what `source` gives in a build.
 pub fn unknown(source: &str) -> String {
-    let shown = source.chars().take(60).filter(|it| !"\"'\\;".contains(*it) && *it != UNKNOWN);
+    let shown = source.chars().take(60).filter(|it| !"\"'\\;|&<>`".contains(*it) && *it != UNKNOWN);
     format!("{UNKNOWN}{}", String::from_iter(shown).replace(char::is_whitespace, "_"))
 }
 
@@ -125,6 +123,9 @@ impl Includes {
     pub fn open(&mut self, path: &str, folder: &Path) -> Option<(PathBuf, String)> {
         let read = match files::locate(path, folder) {
             Some(file) => files::read(&file).map(|text| (file, text)).map_err(|error| error.0),
+            None if path.contains(UNKNOWN) => {
+                Err("what it includes from paths that are only known in a build".to_owned())
+            }
             None => Err(format!("`{path}`, which it includes: there is no such file here")),
         };
         let (file, text) = read.map_err(|what| self.unread.push(what)).ok()?;
@@ -170,34 +171,4 @@ pub fn logical_lines(text: &str) -> Vec<String> {
         }
     }
     lines
-}
-
-/// The CUDA compiler that a command calls, with the words that follow its name.
-pub fn compiler_call(words: &[String]) -> Option<(Compiler, &[String])> {
-    let is_cuda = |word: &String| {
-        word.ends_with(".cu") || word.starts_with("--cuda-") || word == "-xcuda" || word == "cuda"
-    };
-    let called = |(index, word): (usize, &String)| {
-        let name = word.rsplit(['/', '\\', UNKNOWN]).next()?.to_lowercase();
-        let rest =
-            words[index + 1..].split(|it| ["&&", "||", ";", "|", ">"].contains(&&**it)).next()?;
-        match name.trim_end_matches(".exe") {
-            "nvcc" => Some((Compiler::Nvcc, rest)),
-            name if name.contains("clang") && rest.iter().any(is_cuda) => {
-                Some((Compiler::Clang, rest))
-            }
-            _ => None,
-        }
-    };
-    words
-        .iter()
-        .enumerate()
-        .take_while(|(_, word)| !word.starts_with('-') && *word != "echo")
-        .find_map(called)
-}
-
-/// Reads a line for the shell, if it calls a CUDA compiler.
-pub fn read_command(line: &str) -> Option<Reading> {
-    let words = shlex::split(line.trim_start_matches([' ', '\t', '@', '-', '+']))?;
-    compiler_call(&words).map(|(compiler, words)| Reading::of(compiler, words))
 }

@@ -10,15 +10,20 @@ use indexmap::{IndexMap, IndexSet};
 use super::{
     Findings, files,
     machine::{Axis, Choice},
+    project::Project,
     row::{Group, Probe, Row, fresh_name},
 };
 use crate::{
-    cuda::options::{BuildOptions, Key, Output, Value},
+    cuda::{
+        options::{BuildOptions, Key, Output, Value},
+        systems::System,
+    },
     input::paths,
 };
 
 /// An arch list that is longer gets a label, since it is part of each cell's id.
 const LONGEST_LABEL: usize = 32;
+const MOST_NOTES: usize = 20;
 
 /// The keys that a row may have, each with the lines of its value.
 type Keys = Vec<(&'static str, Vec<String>)>;
@@ -32,7 +37,12 @@ pub fn write(findings: &Findings, sources: &[PathBuf], choice: &Choice) -> Strin
         comment("`cuprobe plan` lists its cells, and `cuprobe run` builds and runs them."),
     ]];
     if !findings.unread.is_empty() {
-        let notes = findings.unread.iter().map(|it| comment(&format!("- {it}")));
+        let mut notes = findings.notes();
+        if notes.len() > MOST_NOTES {
+            let more = notes.drain(MOST_NOTES..).count();
+            notes.push(format!("and {more} more, which `cuprobe init --print` lists"));
+        }
+        let notes = notes.iter().map(|it| comment(&format!("- {it}")));
         sections.push([comment("Not read:")].into_iter().chain(notes).collect());
     }
     sections.extend([tools("toolkits", &choice.toolkits), tools("hosts", &choice.hosts)]);
@@ -109,19 +119,9 @@ impl Writer<'_> {
 
     fn probe(&self, probe: &Probe, variant: &str, labels: &mut Labels) -> Vec<String> {
         let (name, lines) = match probe {
-            Probe::Project { system, file, root } => {
-                let name = files::folder_of(file).file_name().unwrap_or_default().to_string_lossy();
-                let is_named = files::has_ending(file, &[".pro"]);
-                let path = files::relative(
-                    if is_named { file } else { files::folder_of(file) },
-                    self.folder,
-                );
-                let root = Some(files::relative(root, self.folder)).filter(|root| root != ".");
-                let root = root.map(|root| format!("root: {}", scalar(&root)));
-                (
-                    name.into_owned(),
-                    [format!("{system}: {}", scalar(&path))].into_iter().chain(root).collect(),
-                )
+            Probe::Project(project) => {
+                let name = files::folder_of(&project.file).file_name().unwrap_or_default();
+                (name.to_string_lossy().into_owned(), self.project(project))
             }
             Probe::Sources { name, main, parts } => {
                 let mut names = IndexSet::from([name.clone()]);
@@ -142,6 +142,24 @@ impl Writer<'_> {
         };
         let label = labels.of(&name, &format!("{name}-{variant}"), &lines);
         list_item([vec![format!("name: {label}")], lines].concat())
+    }
+
+    fn project(&self, project: &Project) -> Vec<String> {
+        let Project { system, file, root, args, targets, test } = project;
+        let named = if *system == System::Qmake { file } else { files::folder_of(file) };
+        let path = |path| files::relative(path, self.folder);
+        let root = Some(path(root)).filter(|root| root != ".");
+        let texts = [(system.word(), Some(path(named))), ("root", root)];
+        let text = |(key, text): (&str, Option<String>)| Some(format!("{key}: {}", scalar(&text?)));
+        let lists =
+            [("args", args), ("targets", targets)].into_iter().filter(|it| !it.1.is_empty());
+        let lists = lists.flat_map(|(key, items)| entry(key, &list(items.iter().cloned())));
+        texts
+            .into_iter()
+            .filter_map(text)
+            .chain(lists)
+            .chain(text(("test", test.clone())))
+            .collect()
     }
 
     fn group(&self, group: &Group) -> Vec<String> {

@@ -1,6 +1,9 @@
 //! A configuration as CMake variables.
 
-use super::{System, Untellable};
+use super::{
+    System, Untellable,
+    exported::{plain_nvcc_flags, shell_line},
+};
 use crate::cuda::{
     arch::{ArchList, Code, Target},
     options::{BuildOptions, Compiler, Key, Value},
@@ -39,7 +42,7 @@ pub fn variables(archs: &ArchList, options: &BuildOptions) -> Result<Variables, 
         Some(list) => variables.push((ARCHITECTURES, list)),
         None if is_nvcc && !has_lto_targets && !options.is_on(Key::Lto) => {
             variables.push((ARCHITECTURES, "OFF".to_owned()));
-            flags = archs.nvcc_flags();
+            flags = plain_nvcc_flags(archs);
         }
         None => return refuse(format!("the arch list {archs}")),
     }
@@ -60,7 +63,8 @@ pub fn variables(archs: &ArchList, options: &BuildOptions) -> Result<Variables, 
         ("CMAKE_CXX_STANDARD_LIBRARIES", options.flags_of(Key::Libraries)),
     ];
     let filled = flag_lists.into_iter().filter(|(_, flags)| !flags.is_empty());
-    variables.extend(filled.map(|(name, flags)| (name, for_shell(&flags))));
+    // CMake pastes these into shell commands.
+    variables.extend(filled.map(|(name, flags)| (name, shell_line(&flags))));
     Ok(variables)
 }
 
@@ -116,16 +120,6 @@ pub fn host_flags(options: &BuildOptions) -> Vec<String> {
 /// Make and Ninja get a compiler's flags as they are, and take `$` for their own.
 fn with_dollars_doubled(flags: Vec<String>) -> Vec<String> {
     flags.iter().map(|flag| flag.replace('$', "$$")).collect()
-}
-
-/// CMake pastes its flag variables into shell commands.
-fn for_shell(flags: &[String]) -> String {
-    let is_plain = |it: char| it.is_alphanumeric() || "_-+=,./:@%[]".contains(it);
-    let quote = |flag: &String| match flag.chars().all(is_plain) {
-        true => flag.clone(),
-        false => format!("'{}'", flag.replace('\'', r"'\''")),
-    };
-    flags.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

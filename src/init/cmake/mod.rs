@@ -1,5 +1,6 @@
 //! Follows a CMake project's scripts as far as they can be followed without running anything.
 
+mod computed;
 mod condition;
 mod syntax;
 mod targets;
@@ -15,7 +16,8 @@ use targets::Targets;
 
 use super::{
     Findings, files,
-    logic::{Branches, Word},
+    logic::{Branches, Word, known},
+    project::{Project, is_cuda_switch},
     script::{Budget, Includes, TOOLKIT, Variables, unknown},
 };
 use crate::{
@@ -73,6 +75,10 @@ struct Reader {
     mentions_cuda: bool,
     /// It hands `CMAKE_CUDA_FLAGS` on in its own way, which may not survive more flags in there.
     reuses_flags: bool,
+    /// It sets `CMAKE_CUDA_FLAGS` anew, so that a cell's flags in there are lost.
+    replaces_flags: bool,
+    /// Settings that would turn CUDA on, each a name and a value.
+    cuda_switches: Vec<(String, String)>,
     /// The arguments of commands that are not followed, in capitals: any may name an output.
     maybe_set: HashSet<String>,
     budget: Budget,
@@ -81,41 +87,52 @@ struct Reader {
 }
 
 pub fn read(file: &Path, findings: &mut Findings) -> Result<(), InputError> {
-    let commands = syntax::parse(&files::read(file)?).map_err(|line| {
-        InputError(format!(
-            "{}:{line}: this is no CMake command, or it does not end",
-            file.display()
-        ))
-    })?;
-    let mut reader = Reader {
-        scopes: vec![Variables::default()],
-        cache: Variables::with(GIVEN),
-        ..Reader::default()
-    };
-    let folder = files::folder_of(file).to_string_lossy();
-    for name in ["CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR", SOURCE_DIR, LIST_DIR] {
-        reader.set(name, &folder);
+    let mut project = Project::new(System::Cmake, file);
+    let mut reader = Reader::of(file, None)?;
+    // Where there are both, `GPU` often means another API.
+    let switch = reader.cuda_switches.iter().min_by_key(|it| it.0.to_uppercase().ends_with("GPU"));
+    if let Some((name, value)) = switch.filter(|_| !reader.has_cuda_target()).cloned() {
+        reader = Reader::of(file, Some((&name, &value)))?;
+        project.args.push(format!("-D{name}={value}"));
     }
-    reader.run(&commands);
-    reader.budget.check(file)?;
-    reader.close_folder(0);
-    findings.add_project(
-        System::Cmake,
-        file,
-        &reader.includes,
-        reader.readings(files::is_whole_project(file)),
-    );
+    let is_whole = files::is_whole_project(file);
+    let readings = reader.readings(is_whole);
+    if is_whole && !readings.is_empty() && project.args.is_empty() && !reader.has_cuda_target() {
+        findings.note(
+            file,
+            "its targets with .cu files: if a setting turns them on, give it under `args`",
+        );
+    }
+    findings.add_project(project, &reader.includes, readings);
     if let Some(row) = findings.rows.last_mut().filter(|_| reader.reuses_flags) {
         let options = &mut row.configuration.options;
         let keys = Vec::from_iter(flag_keys(options));
         keys.iter().for_each(|&key| options.remove(key));
         let names = Vec::from_iter(keys.iter().map(|key| key.row().name)).join(", ");
-        findings.note(file, &format!("its flags ({names}): it pastes CMAKE_CUDA_FLAGS into its own options, where more may break it"));
+        let why = "it pastes CMAKE_CUDA_FLAGS into its own options, where more may break it";
+        findings.note(file, &format!("its flags ({names}): {why}"));
     }
     Ok(())
 }
 
 impl Reader {
+    fn of(file: &Path, setting: Option<(&str, &str)>) -> Result<Self, InputError> {
+        let commands = syntax::parse(&files::read(file)?).map_err(|line| {
+            let shown = file.display();
+            InputError(format!("{shown}:{line}: this is no CMake command, or it does not end"))
+        })?;
+        let cache = Variables::with(&[GIVEN, setting.as_slice()].concat());
+        let mut reader = Self { scopes: vec![Variables::default()], cache, ..Self::default() };
+        let folder = files::folder_of(file).to_string_lossy();
+        for name in ["CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR", SOURCE_DIR, LIST_DIR] {
+            reader.set(name, &folder);
+        }
+        reader.run(&commands);
+        reader.budget.check(file)?;
+        reader.close_folder(0);
+        Ok(reader)
+    }
+
     fn get(&self, name: &str) -> Option<&str> {
         let unset = || UNSET_AT_FIRST.contains(&name).then_some("");
         self.scopes.last()?.get(name).or_else(|| self.cache.get(name)).or_else(unset)
@@ -173,6 +190,9 @@ impl Reader {
                     let names_flags =
                         command.words.iter().any(|it| it.text.contains("${CMAKE_CUDA_FLAGS}"));
                     self.reuses_flags |= names_flags && name.ends_with("_options");
+                    self.replaces_flags |= name == "set"
+                        && !names_flags
+                        && words.first().is_some_and(|it| it.text == "CMAKE_CUDA_FLAGS");
                     let body = block(name, &mut commands);
                     if self.branches.is_live() != Some(false) && !self.is_returning {
                         self.carry_out(
@@ -211,32 +231,14 @@ impl Reader {
                 self.set_above(1, name, &values.join(";"))
             }
             ("set" | "unset", [name, values @ ..]) => self.set(name, &values.join(";")),
-            ("list", ["APPEND", name, items @ ..]) => self.append(name, ";", &items.join(";")),
-            ("string", ["APPEND", name, texts @ ..]) => self.append(name, "", &texts.concat()),
-            ("string", ["REPLACE", from, to, name, texts @ ..])
-                if !from.is_empty() && to.len() < 64 =>
-            {
-                self.set(name, &texts.join(";").replace(from, to));
+            ("list" | "string" | "file" | "math" | "execute_process", _) => {
+                self.compute(command, arguments)
             }
-            ("list", ["REMOVE_ITEM", name, unwanted @ ..]) => {
-                let items = self.get(name).unwrap_or_default().split(';');
-                self.set(
-                    name,
-                    &Vec::from_iter(items.filter(|it| !unwanted.contains(it))).join(";"),
-                );
-            }
-            (
-                "list",
-                [
-                    "FILTER" | "TRANSFORM" | "INSERT" | "PREPEND" | "REMOVE_AT" | "POP_BACK"
-                    | "POP_FRONT",
-                    name,
-                    ..,
-                ],
-            )
-            | ("string", ["REGEX", "REPLACE", _, _, name, ..])
-            | ("file", ["GLOB" | "GLOB_RECURSE", name, ..]) => {
-                self.set(name, &unknown(&format!("${{{name}}}")))
+            ("set_property", ["CACHE", name, "PROPERTY", "STRINGS", choices @ ..]) => {
+                let choices = choices.join(";");
+                let cuda = choices.split(';').find(|it| it.eq_ignore_ascii_case("cuda"));
+                let cuda = cuda.filter(|it| self.get(name) != Some(it));
+                self.cuda_switches.extend(cuda.map(|it| ((*name).to_owned(), it.to_owned())));
             }
             ("project", [name, ..]) => {
                 let folder = self.get(SOURCE_DIR).unwrap_or_default().to_owned();
@@ -257,6 +259,9 @@ impl Reader {
     }
 
     fn set_cached(&mut self, name: &str, value: &str, is_forced: bool) {
+        if is_cuda_switch(name) && !value.is_empty() && condition::constant(value) == Some(false) {
+            self.cuda_switches.push((name.to_owned(), "ON".to_owned()));
+        }
         if is_forced || self.cache.get(name).is_none_or(str::is_empty) {
             self.cache.set(name, value, self.branches.is_live());
         }
@@ -309,7 +314,7 @@ impl Reader {
     }
 
     fn include(&mut self, name: &str) {
-        if name.contains(['.', '/']) {
+        if name.contains('.') || known(name).is_none() {
             return self.run_file(name);
         }
         // A module that the project does not have is one of CMake's own.
@@ -331,7 +336,10 @@ impl Reader {
 
     fn run_file(&mut self, path: &str) {
         let folder = self.source_folder().to_owned();
-        let Some((file, text)) = self.includes.open(path, &folder) else { return };
+        let Some((file, text)) = self.includes.open(&folder.join(path).to_string_lossy(), &folder)
+        else {
+            return;
+        };
         match syntax::parse(&text) {
             Ok(commands) => {
                 let outer = self.get(LIST_DIR).unwrap_or_default().to_owned();

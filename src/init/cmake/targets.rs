@@ -9,7 +9,7 @@ use crate::{
     cuda::{
         options::{Compiler, Key, Kind, Value},
         systems::{
-            cmake::{ARCHITECTURES, OWN_VARIABLES},
+            cmake::{ARCHITECTURES, OWN_VARIABLES, flag_keys},
             command_line::{Reading, UNKNOWN},
         },
     },
@@ -43,6 +43,9 @@ const FLAG_VARIABLES: &[&str] = &[
     "CMAKE_EXE_LINKER_FLAGS",
 ];
 
+/// Only the targets of the old FindCUDA have this, and they read none of CMake's CUDA variables.
+const FIND_CUDA_OPTIONS: &str = "FindCUDA.OPTIONS";
+
 /// The property that a variable gives its first value.
 fn property_of(variable: &str) -> &str {
     variable.trim_start_matches("CMAKE_")
@@ -56,7 +59,17 @@ impl Reader {
         match (command.trim_start_matches("cuda_"), arguments) {
             ("add_executable" | "add_library", [name, sources @ ..]) => {
                 let mut properties = self.first_properties();
-                properties.set("SOURCES", &sources.join(";"), Some(true));
+                let mut halves = sources.split(|it| *it == "OPTIONS");
+                properties.set("SOURCES", &halves.next().unwrap_or_default().join(";"), Some(true));
+                if command.starts_with("cuda_") {
+                    let options = halves.next().unwrap_or_default();
+                    let for_all = options.split(|it| ["DEBUG", "RELEASE"].contains(it)).next();
+                    properties.set(
+                        FIND_CUDA_OPTIONS,
+                        &for_all.unwrap_or_default().join(" "),
+                        Some(true),
+                    );
+                }
                 self.targets.insert((*name).to_owned(), properties);
             }
             ("set_target_properties", _) => {
@@ -122,29 +135,38 @@ impl Reader {
         }
     }
 
+    fn targets_with(&self, is_wanted: fn(&str) -> bool) -> Vec<&Variables> {
+        let has = |it: &&Variables| it.get("SOURCES").unwrap_or_default().split(';').any(is_wanted);
+        self.targets.values().filter(has).collect()
+    }
+
+    fn cuda_targets(&self) -> Vec<&Variables> {
+        self.targets_with(|source| source.trim_end_matches('>').ends_with(".cu"))
+    }
+
+    pub(super) fn has_cuda_target(&self) -> bool {
+        !self.cuda_targets().is_empty()
+    }
+
     /// One for each target that has CUDA sources. Failing that, for each that may have some.
     pub(super) fn readings(&self, is_whole: bool) -> Vec<Reading> {
-        let having = |sign: &str| -> Vec<&Variables> {
-            let has = |it: &&Variables| {
-                it.get("SOURCES").unwrap_or_default().split(';').any(|it| it.contains(sign))
-            };
-            self.targets.values().filter(has).collect()
-        };
+        if is_whole && !self.mentions_cuda && !self.has_cuda_target() {
+            return Vec::new();
+        }
         let of_file = self.with_flag_variables(self.first_properties());
-        let mut candidates =
-            [having(".cu"), having(&UNKNOWN.to_string()), vec![&of_file]].into_iter();
+        let unknown = self.targets_with(|source| source.contains(UNKNOWN));
+        let mut candidates = [self.cuda_targets(), unknown, vec![&of_file]].into_iter();
         let targets = candidates.find(|it| !it.is_empty()).unwrap_or_default();
         let is_clang = self.get("CMAKE_CUDA_COMPILER").is_some_and(|it| it.contains("clang"));
         let compiler = if is_clang { Compiler::Clang } else { Compiler::Nvcc };
-        let mut readings: Vec<_> = targets.into_iter().map(|it| reading(it, compiler)).collect();
-        if is_whole && !self.mentions_cuda && having(".cu").is_empty() {
-            readings.clear();
-        }
-        readings
+        targets
+            .into_iter()
+            .map(|it| reading(it, compiler, is_whole && self.replaces_flags))
+            .collect()
     }
 }
 
-fn reading(properties: &Variables, compiler: Compiler) -> Reading {
+fn reading(properties: &Variables, compiler: Compiler, replaces_flags: bool) -> Reading {
     let text = |name: &str| properties.get(name).unwrap_or_default();
     let list = |name: &str| {
         Vec::from_iter(
@@ -152,7 +174,8 @@ fn reading(properties: &Variables, compiler: Compiler) -> Reading {
         )
     };
     let split = |line: &str| shlex::split(line).unwrap_or_else(|| vec![unknown(line)]);
-    let of_find_cuda = text("CUDA_NVCC_FLAGS").replace(';', " ");
+    let of_find_cuda =
+        [text("CUDA_NVCC_FLAGS"), text(FIND_CUDA_OPTIONS)].join(" ").replace(';', " ");
     let lines = [text("CMAKE_CUDA_FLAGS"), &of_find_cuda, text("CMAKE_CUDA_STANDARD_LIBRARIES")];
     let mut words = lines.map(|line| split(&line.replace("$$", "$"))).concat();
     words.extend(list("COMPILE_OPTIONS").iter().flat_map(|option| {
@@ -161,11 +184,13 @@ fn reading(properties: &Variables, compiler: Compiler) -> Reading {
             None => vec![option.clone()],
         }
     }));
-    words.extend(
-        list("COMPILE_DEFINITIONS")
-            .iter()
-            .map(|it| format!("-D{}", it.trim_start_matches("-D").replace(',', "\\,"))),
-    );
+    words.extend(list("COMPILE_DEFINITIONS").iter().map(|it| {
+        format!(
+            "-D{}",
+            it.replacen("-D", "", usize::from(it.trim_start_matches(UNKNOWN).starts_with("-D")))
+                .replace(',', "\\,")
+        )
+    }));
     let folder = Path::new(text("SOURCE_DIR"));
     let include_dirs = list("INCLUDE_DIRECTORIES").into_iter().filter(|it| known(it).is_some());
     words.extend(include_dirs.map(|it| format!("-I{}", folder.join(it).display())));
@@ -177,6 +202,18 @@ fn reading(properties: &Variables, compiler: Compiler) -> Reading {
     words.extend(libraries.map(|name| format!("-l{}", name.trim_end_matches("_driver"))));
 
     let mut reading = Reading::of(compiler, &words);
+    if replaces_flags {
+        // A cell would miss its own spelling of these, and take the option for ignored.
+        let options = &mut reading.configuration.options;
+        let is_respelled = |key: &Key| !options.flags_of(*key).iter().all(|it| words.contains(it));
+        for key in Vec::from_iter(flag_keys(options).filter(is_respelled)) {
+            options.remove(key);
+            let name = key.row().name;
+            reading.unread.push(format!(
+                "its `{name}`: it replaces CMAKE_CUDA_FLAGS, where a cell would give that"
+            ));
+        }
+    }
     reading.sources =
         list("SOURCES").iter().map(|it| folder.join(it).display().to_string()).collect();
     split(text("CMAKE_EXE_LINKER_FLAGS"))
@@ -190,7 +227,10 @@ fn reading(properties: &Variables, compiler: Compiler) -> Reading {
     for (key, names) in OWN_VARIABLES {
         read_property(&mut reading, *key, property_of(names[0]), text(property_of(names[0])));
     }
-    read_architectures(&mut reading, text(property_of(ARCHITECTURES)));
+    match properties.get(FIND_CUDA_OPTIONS) {
+        Some(_) => reading.doubts_archs |= reading.configuration.archs.is_left_to_project(),
+        None => read_architectures(&mut reading, text(property_of(ARCHITECTURES))),
+    }
     reading
 }
 
@@ -200,9 +240,10 @@ fn read_property(reading: &mut Reading, key: Key, name: &str, value: &str) {
         _ if value.is_empty() => {}
         (Kind::Switch, Some(is_on)) => reading.configuration.options.add(key, Value::Switch(is_on)),
         (kind @ Kind::Choice(_), _) if kind.takes(&word) => reading.set(key, &word),
-        _ => reading
-            .unread
-            .push(format!("`{value}` as {name}: it is not certain, or no option stands for it")),
+        _ if known(value).is_none() => {
+            reading.unread.push(format!("{name}: it depends on what is only known in a build"))
+        }
+        _ => reading.unread.push(format!("`{value}` as {name}: no option stands for it")),
     }
 }
 

@@ -80,8 +80,9 @@ impl Source<'_> {
     fn row(&self, name: &str, findings: &mut Findings) -> Option<Row> {
         let cuda_files = self.files("cudacompile", findings);
         let Some((_, first)) = cuda_files.first() else {
-            let definition =
-                Some(self.evaluation.definition("cudacompile")).filter(|it| !it.is_empty())?;
+            // A sheet has only settings. A project with only those compiles no CUDA.
+            let definition = Some(self.evaluation.definition("cudacompile"))
+                .filter(|it| !it.is_empty() && !files::is_whole_project(self.file))?;
             return Some(Row {
                 configuration: self.configuration(&definition, findings),
                 ..Row::default()
@@ -91,11 +92,10 @@ impl Source<'_> {
         let mut with_options = Vec::new();
         for (path, metadata) in cuda_files {
             let configuration = self.configuration(metadata, findings);
-            let shown = files::relative(&path, &findings.folder);
             if configuration.archs != archs {
                 findings.note(
                     self.file,
-                    &format!("the CodeGeneration of {shown}: a probe has one arch list"),
+                    "each file's own CodeGeneration: a probe has one arch list, that of its first file",
                 );
             }
             with_options.push((path, configuration.options));

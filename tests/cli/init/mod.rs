@@ -1,5 +1,6 @@
 //! Drafts matrices from build files. All but the machine's own test assume a bare machine.
 
+mod projects;
 mod round_trip;
 
 use std::path::Path;

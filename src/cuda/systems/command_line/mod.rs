@@ -132,6 +132,7 @@ impl Reading {
             flags.extract_if(.., is_unknown).filter(|it| !NOT_OPTIONS.contains(&&*it.name));
         let text =
             unknown.flat_map(|it| it.words).collect::<Vec<_>>().join(" ").replace(UNKNOWN, "");
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
         if !text.is_empty() {
             let signs = ["arch", "gencode", "sm_", "compute_"];
             self.doubts_archs |= signs.iter().any(|sign| text.to_lowercase().contains(sign));

@@ -86,7 +86,7 @@ impl Items {
             ("GPUDebugInfo", is_debug.to_string()),
         ];
         for (name, value) in defaults {
-            if !self.cuda_compile.has(name) {
+            if self.cuda_compile.get(name).is_empty() {
                 self.cuda_compile.set(name, value);
             }
         }
