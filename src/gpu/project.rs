@@ -111,10 +111,16 @@ pub async fn run(
 ) -> io::Result<Run> {
     let (original, built_in) = (launch.program.folder.clone(), tests.built_in.clone());
     let copy = tokio::task::spawn_blocking(move || relocated(&original, &built_in)).await??;
+    let mut program =
+        Program { tests: None, folder: copy.path().to_owned(), ..launch.program.clone() };
+    let (built, copied) = (tests.built_library_dirs(copy.path()), Tests::library_dirs(copy.path()));
+    program.library_dirs =
+        [built, vec![launch.program.folder.clone()], program.library_dirs, copied].concat();
+    let in_copy = Launch { program: &program, ..*launch };
     let mut runs = Vec::new();
     for test in &tests.list {
         let mut run = bare_run(&launch.gpu.uuid, launch.mode, not_reported());
-        let verdict = test.run(launch, job, tests, copy.path(), &mut run.log).await;
+        let verdict = test.run(&in_copy, job, &tests.built_in, &mut run.log).await;
         conclude(&mut run, verdict);
         for files in tests.needed_by(test, copy.path(), &launch.program.folder) {
             loading::review_files(launch, context, &files, std::slice::from_mut(&mut run))?;
@@ -184,19 +190,20 @@ impl Test {
         }
     }
 
+    /// The folder of `launch`'s program stands for `built_in`.
     async fn run(
         &self,
         launch: &Launch<'_>,
         job: &Job,
-        tests: &Tests,
-        copy: &Path,
+        built_in: &str,
         log: &mut String,
     ) -> Result<(), Setback> {
         if let Some(property) = &self.lacking {
             return Err(cannot_run(format!("cuprobe cannot carry out its {property}")));
         }
+        let copy = &launch.program.folder;
         let here = copy.display().to_string();
-        let moved = |text: &String| text.replace(&tests.built_in, &here);
+        let moved = |text: &String| text.replace(built_in, &here);
         let (file, args) =
             self.command.split_first().ok_or_else(|| cannot_run("it has no command".into()))?;
         let folder = PathBuf::from(moved(&self.folder));
@@ -207,11 +214,7 @@ impl Test {
                     file.rsplit('/').next().unwrap_or(file)
                 ))
             })?;
-        let mut program = Program { tests: None, ..launch.program.clone() };
-        program.file = file.display().to_string();
-        let (built, all) = (tests.built_library_dirs(copy), Tests::library_dirs(copy));
-        program.library_dirs = [built, vec![program.folder], program.library_dirs, all].concat();
-        program.folder = copy.to_owned();
+        let mut program = Program { file: file.display().to_string(), ..launch.program.clone() };
         program.env.extend(self.env.iter().map(|(name, value)| (name.clone(), moved(value))));
         let launch = Launch { program: &program, ..*launch };
         let limit =
@@ -232,7 +235,7 @@ impl Test {
         let finished = running.await.map_err(|error| cannot_run(error.to_string()))?;
         *log = finished.log().replace(&format!("{here}/{}/", Project::HEADROOM), "");
         *log = log.replace(&format!("{here}/"), "");
-        self.judge(&launch, finished.ending, &finished.log().replace(&here, &tests.built_in), log)
+        self.judge(&launch, finished.ending, &finished.log().replace(&here, built_in), log)
     }
 
     /// `shown` is the output without the copy's path.

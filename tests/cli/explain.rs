@@ -76,6 +76,23 @@ fn prints_the_line_and_the_fix_or_that_nothing_failed() {
 }
 
 #[test]
+fn a_failure_of_make_or_ctest_alone_is_found_and_one_that_make_ignores_is_not() {
+    for (log, line) in [
+        ("Makefile:12: *** missing separator.  Stop.\n", Some(1)),
+        (
+            "The following tests FAILED:\n\t  3 - saxpy (SEGFAULT)\nErrors while running CTest\n",
+            Some(2),
+        ),
+        (
+            "rm: cannot remove 'a.o': No such file or directory\nmake: [clean] Error 1 (ignored)\n",
+            None,
+        ),
+    ] {
+        assert_eq!(problems(log).first().and_then(|it| it["line"].as_u64()), line, "{log}");
+    }
+}
+
+#[test]
 fn the_guides_commands_print_what_it_shows() {
     let workspace = Workspace::new();
     let error = "nvcc fatal   : Unsupported gpu architecture 'compute_61'";

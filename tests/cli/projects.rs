@@ -288,6 +288,11 @@ fn a_makefile_gets_the_verdict_of_plain_make_in_a_clean_folder() {
         ("bare-mkdir", format!("bin/a.o: | bin\n\t{compile} $@\nbin:\n\tmkdir bin"), "built sm_80"),
         ("fetched", format!("a.o: bin/data\n\t{compile} $@\nbin/data:\n\tfalse"), "built sm_80"),
         ("stamped", format!("all: stamp\nstamp:\n\t{compile} a.o && touch $@"), "built sm_80"),
+        (
+            "rehearsed",
+            format!("all:\n\tmkdir new && $(MAKE) a.o\na.o:\n\t{compile} $@"),
+            "built sm_80",
+        ),
         ("recursive", "all:\n\t$(MAKE) -C bin".to_owned(), "built sm_80"),
         (
             "in-order",

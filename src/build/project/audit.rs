@@ -45,19 +45,12 @@ pub struct Binary {
     compilers: Vec<String>,
 }
 
-fn starts_with(path: &Path, magic: &[u8; 4]) -> bool {
-    let mut start = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *magic
-}
-
-const ELF: &[u8; 4] = b"\x7fELF";
-
 pub fn is_gpu_program(path: &Path) -> bool {
     let is_program = |bytes: &[u8]| {
         object::File::parse(bytes).is_ok_and(|file| file.section_by_name(".interp").is_some())
             && fatbin::units(&bytes).is_ok_and(|units| !units.is_empty())
     };
-    starts_with(path, ELF) && fs::read(path).is_ok_and(|bytes| is_program(&bytes))
+    fs::read(path).is_ok_and(|bytes| is_program(&bytes))
 }
 
 fn is_bare(path: &Path) -> bool {
@@ -65,7 +58,9 @@ fn is_bare(path: &Path) -> bool {
 }
 
 pub fn is_compiled(path: &Path) -> bool {
-    is_bare(path) || starts_with(path, ELF) || starts_with(path, b"!<ar")
+    let mut magic = [0; 4];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    is_bare(path) || read.is_ok() && matches!(&magic, b"\x7fELF" | b"!<ar")
 }
 
 impl Binary {

@@ -4,7 +4,7 @@
 //! The cell's own folder holds `home`, and below [`Project::HEADROOM`] `source` and `build`.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -64,14 +64,19 @@ impl Copy {
         for path in &project.copied {
             for entry in survey::entries(path)? {
                 let copy = folder.join(place(project, entry.path()));
-                let is_folder = entry.file_type().is_dir();
-                fs::create_dir_all(copy.parent().filter(|_| !is_folder).unwrap_or(&copy))?;
+                if entry.file_type().is_dir() {
+                    fs::create_dir_all(copy)?;
+                    continue;
+                } else if entry.depth() == 0 {
+                    fs::create_dir_all(copy.parent().unwrap_or(&folder))?;
+                }
                 // A test must never run what an earlier build left behind.
-                if is_folder || audit::is_gpu_program(entry.path()) || is_bundle(entry.path()) {
+                let is_compiled = audit::is_compiled(entry.path());
+                if is_compiled && audit::is_gpu_program(entry.path()) || is_bundle(entry.path()) {
                     continue;
                 }
                 system::copy_as_writable(entry.path(), &copy)?;
-                if audit::is_compiled(&copy) {
+                if is_compiled {
                     backdate(&copy)?;
                 }
                 if survey::is_build_file(&copy) {
@@ -104,6 +109,21 @@ impl Copy {
         } else {
             backdate(&file)
         }
+    }
+
+    pub fn paths(&self) -> io::Result<HashSet<PathBuf>> {
+        self.walk().into_iter().map(|entry| Ok(entry?.into_path())).collect()
+    }
+
+    pub fn remove_all_but(&self, kept: &HashSet<PathBuf>) -> io::Result<()> {
+        for entry in self.walk().contents_first(true) {
+            match entry? {
+                entry if kept.contains(entry.path()) => {}
+                entry if entry.file_type().is_dir() => fs::remove_dir(entry.path())?,
+                entry => fs::remove_file(entry.path())?,
+            }
+        }
+        Ok(())
     }
 
     /// All but `home`.

@@ -41,13 +41,13 @@ pub fn diagnose(session: &Session, log: &str, stage: Option<Stage>) -> Setback {
     let has = |code: &Code| session.tools.toolchain.toolkit.archs.contains(&code.arch());
     let has_the_cells_archs = !session.asked.is_empty() && session.asked.iter().all(has);
     let fix = setback.problem.fix.clone().unwrap_or_default();
+    let names_an_nvcc =
+        ["/nvcc", "COMPILER:"].iter().any(|it| setback.problem.message.contains(it));
     match Known::of(&setback.problem) {
         Some(Known::ArchRemoved | Known::ArchUnknown) if has_the_cells_archs => {
             setback.problem.with_fix(format!("{OWN_ARCHS} {fix}")).ending_in(Status::Failed)
         }
-        Some(Known::ToolkitNotFound) if setback.problem.message.contains("/nvcc") => {
-            setback.with_fix(OWN_NVCC)
-        }
+        Some(Known::ToolkitNotFound) if names_an_nvcc => setback.with_fix(OWN_NVCC),
         Some(Known::HeaderMissing | Known::LibraryMissing) => setback.with_fix(format!(
             "{fix} If it lies beside the project, name a `root` that holds both; if it is under \
              `/usr`, name one of the machine's own compilers under `hosts`."

@@ -69,10 +69,9 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
     // What the project says itself is left to it, and then checked against the cell.
     let mut dry_run = [&make[..], &args, &words(&["--dry-run", "--keep-going"])].concat();
     if project.system == System::Make {
-        // Even a dry run carries some rules out, and a bare `mkdir` then fails.
         dry_run.extend(words(&["--always-make", "--ignore-errors", "--trace"]));
     }
-    let planned = session.ask(&dry_run).await?.stdout;
+    let planned = rehearse(session, &dry_run).await?;
     let refuse = |what| untellable(Untellable { system: project.system, what });
     let mut flags = flags(&session.configuration, &planned).map_err(refuse)?;
     if project.arch_variable.is_none() && !NAMES_ARCHS.is_match(&planned) {
@@ -84,7 +83,7 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
     if !flags.is_empty() {
         let marked = words(&["env", &format!("NVCC_APPEND_FLAGS={MARK}")]);
         let database = [marked, dry_run, words(&["--print-data-base"])].concat();
-        if would_not_hear(&session.ask(&database).await?.stdout) {
+        if would_not_hear(&rehearse(session, &database).await?) {
             let why = "where the makefile sets NVCC_APPEND_FLAGS or compiles CUDA with clang";
             return Err(refuse(format!("`{}` {why}", flags.join(" "))));
         }
@@ -100,6 +99,14 @@ pub async fn build(session: &mut Session<'_>) -> Result<PathBuf, Setback> {
     expire(session, targets(&planned, &place))?;
     session.compile(&make, &args).await?;
     Ok(folder)
+}
+
+/// What a dry run prints. It still runs lines with `$(MAKE)` and the rules for included files.
+async fn rehearse(session: &Session<'_>, dry_run: &[String]) -> Result<String, Setback> {
+    let before = session.copy.paths()?;
+    let printed = session.ask(dry_run).await?.stdout;
+    session.copy.remove_all_but(&before)?;
+    Ok(printed)
 }
 
 /// What an earlier build left in the folder must not count as up to date, here or for whoever

@@ -35,7 +35,7 @@ pub const SIGNS: &[super::Sign] = signs! {
         SystemLibraryTooOld at Link by Outsider: ["@GLIBC", "@CXXABI"] r"undefined reference to .*@((?:GLIBC|CXXABI)\w*_[\d.]+)"
             => Say("A linked library needs {1}: link with a host compiler and sysroot at least as new as the ones that built it.");
         LibraryMissing at Link by Outsider: ["cannot find -l", "unable to find library -l", "LNK1181", "LNK1104"]
-            r" -l([\w+.-]*\w)|file '(\w+)\.lib'" => Ask(link::library_not_found);
+            r" -l:?([\w+.-]*\w)|file '(\w+)\.lib'" => Ask(link::library_not_found);
         UndefinedSymbol at DeviceLink by Tool: ["Undefined reference to"]
             => Say("Compile the file that defines it with `-rdc=true` for the same archs, and link its object or static library; device code cannot call into a shared library.");
         UndefinedSymbol at Link by Outsider: ["undefined reference to", "error: undefined symbol", "undefined hidden symbol", "unresolved external symbol"]

@@ -71,7 +71,7 @@ pub const SIGNS: &[super::Sign] = signs! {
 /// Every stage's errors that no other sign fits.
 pub const FALLBACKS: &[super::Sign] = signs! {
     Summary => {
-        Unknown by Outsider: ["*** ", "FAILED: ", "ninja: build stopped", "ld returned", "aborted due to errors", "failed with exit", "Configuring incomplete", "final link failed", "MSB3721", "subprocess-exited-with-error", "Failed building wheel", "Build FAILED", "completed with exit code", "detected in the compilation"]
+        Unknown by Outsider: ["*** ", "FAILED: ", "ninja: build stopped", "ld returned", "aborted due to errors", "failed with exit", "Configuring incomplete", "final link failed", "MSB3721", "subprocess-exited-with-error", "Failed building wheel", "Build FAILED", "completed with exit code", "detected in the compilation", "Errors while running CTest"]
             r"make.*: \*\*\* (?:\[|Wait)|^[^*]*$" => Unknown;
     }
     Unrecognised => {
@@ -83,7 +83,8 @@ pub const FALLBACKS: &[super::Sign] = signs! {
         Unknown by Cmake: ["CMake Error"] => Unknown;
     }
     Hearsay => {
+        Unknown at Run by Outsider: ["(Failed)", "(SEGFAULT)", "(Timeout)", "(Not Run)", " aborted)"] r"^\d+ - \S" => Unknown;
         Unknown by Outsider: ["rror", "ERROR", "fatal", "FATAL", "FAIL", "failed", "Assertion", "terminate called", "what():", "Segmentation fault", "Aborted", "*** ", "not found", ": cannot ", "_STATUS_"]
-            r"(?:^|[ :])(?:\w*Error|error|ERROR|fatal|FATAL)(?: [A-Z]*\d+)? *:(?:$| *[^ \d])|(?:CUDA|Cuda|API) [Ee]rror|\bCU[A-Z]+_STATUS_[A-Z_]*(?:FAILED|ERROR|MISMATCH|NOT_|INVALID|BAD_)|^(?:\[ *)?FAIL|^\w+(?:\(.*\))? failed|Assertion .* failed|what\(\):|terminate called without|Segmentation fault|^Aborted|make.*: \*\*\* |: command not found|sh: .*: not found$|^[a-z]+: cannot " => Unknown;
+            r"(?:^|[ :])(?:\w*Error|error|ERROR|fatal|FATAL)(?: [A-Z]*\d+)? *:(?:$| *[^ \d])|(?:CUDA|Cuda|API) [Ee]rror|\bCU[A-Z]+_STATUS_[A-Z_]*(?:FAILED|ERROR|MISMATCH|NOT_|INVALID|BAD_)|^(?:\[ *)?FAIL|^\w+(?:\(.*\))? failed|Assertion .* failed|what\(\):|terminate called without|Segmentation fault|^Aborted|make.*: \*\*\* |: command not found|sh: .*: not found$|^(?:mkdir|cp|mv|ln): cannot |:\d+: \*\*\* .*Stop\.$" => Unknown;
     }
 };

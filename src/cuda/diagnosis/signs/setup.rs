@@ -52,6 +52,8 @@ pub const SIGNS: &[super::Sign] = signs! {
             => Ask(options::std_unknown_to_host);
         HostFlagNotForwarded by Nvcc: ["Unknown option", "is not defined for option"]
             r"Unknown option '(-?(?:f[\w-]|W|m[a-z]+[\d.=]|mno-|pthread|pipe|pedantic|rdynamic|ggdb)[^']*)'" => Ask(options::not_forwarded);
+        FlagConflict by Tool: ["unrecognized command", "unknown argument"] r"'(-gencode|--generate-code|-Xcompiler|-Xptxas|-ccbin|-rdc|--expt-|--extended-lambda|--?use_fast_math)"
+            => Say("A flag of nvcc's was given to the host compiler: keep it to CUDA sources (`$<COMPILE_LANGUAGE:CUDA>` in CMake).");
         OptionUnknown by Tool: ["Unknown option", "unrecognized command", "unknown argument", "unsupported option", "is not defined for option"]
             r"(?:option|argument):? '-*([^'=]+)" => Ask(options::unknown);
         OptionConflict by Nvcc: ["is not compatible with", "is not allowed when", "conflicts with", "Incompatible code generation"]
@@ -127,7 +129,7 @@ pub const SIGNS: &[super::Sign] = signs! {
     }
     Symptom => {
         ToolkitNotFound by Cmake: ["CMAKE_CUDA_COMPILER", "nvcc", "Could NOT find CUDA", "CUDA_TOOLKIT_ROOT_DIR", "CUDA Toolkit"]
-            r"could be found|not a full path|Failed to find|(?i:could not find)|Specify CUDA|not found"
+            r"could be found|not a full path|The CMAKE_CUDA_COMPILER:$|Failed to find|(?i:could not find)|Specify CUDA|not found"
             => Say("Pass `-DCMAKE_CUDA_COMPILER=PATH/bin/nvcc` and `-DCUDAToolkit_ROOT=PATH`, in a fresh build folder; `cuprobe detect` lists the toolkits at hand.");
         ArchListInvalid by Cmake: ["CUDA_ARCHITECTURES", "Failed to detect a default CUDA architecture"]
             => Say("Pass `-DCMAKE_CUDA_ARCHITECTURES=80`, or your own list, in a fresh build folder. If it was set, check that nvcc works with this host compiler.");
