@@ -6,6 +6,7 @@
 mod contents;
 mod digest;
 mod hashes;
+mod prefix;
 mod size;
 mod store;
 
@@ -19,28 +20,39 @@ use std::{
 pub use contents::{Kind, Pruning};
 pub use digest::Digest;
 pub use hashes::FileHashes;
+pub use prefix::{MARKER, Room, installed_bytes};
 pub use size::Size;
 pub use store::{Blob, Store};
 
 use crate::files::{made_folder_of, write_atomically};
 
 pub const TOOLCHAINS: &str = "toolchains";
-/// In `TOOLCHAINS`: the digests of tools and headers.
-pub const HASHES: &str = "hashes";
 /// Plain files, each of which can be deleted on its own, and whose time is their last use.
 pub const STEPS: &str = "steps-v1";
 /// Scratch folders of runs.
 pub const WORK: &str = "work";
 pub const PROBES: &str = "probes";
-/// The file that says that a toolchain's prefix is whole. Its time is the prefix's last use.
-pub const MARKER: &str = "cuprobe-installed.json";
+
+// These are in `TOOLCHAINS`.
+/// One folder for each installed toolchain.
+pub const PREFIXES: &str = "prefixes";
+/// One folder for each downloaded package.
+pub const PACKAGES: &str = "packages";
+/// What channels list.
+pub const INDEXES: &str = "repodata";
+/// The packages that each version stood for.
+pub const SOLVED: &str = "solved";
+/// Toolkits in the layout of NVIDIA's installer.
+pub const LINKS: &str = "links";
+/// The digests of tools and headers.
+pub const HASHES: &str = "hashes";
 
 const TAG: &str = "CACHEDIR.TAG";
 const TAG_TEXT: &str =
     "Signature: 8a477f597d28d172789f06886806bc55\n# This folder is a cache of cuprobe.\n";
 const IN_USE: &str = "in-use.lock";
 const LAST_TRIM: &str = "last-trim";
-const TIME_BETWEEN_TRIMS: Duration = Duration::from_secs(3600);
+const TIME_BETWEEN_TRIMS: Duration = Duration::from_hours(1);
 const DEFAULT_LIMIT: Size = Size(30_000_000_000);
 
 #[derive(Debug, thiserror::Error)]
@@ -81,8 +93,6 @@ impl Cache {
             }
             let in_use = open_lock_file(&folder.join(IN_USE))?;
             in_use.lock_shared()?;
-            // The lock file may be writable in a folder that is not.
-            tempfile::tempfile_in(folder)?;
             Ok(Self { folder: folder.canonicalize()?, limit, in_use })
         };
         claim().map_err(|error| CacheError::NotWritable(folder.to_owned(), error))
@@ -94,20 +104,19 @@ impl Cache {
     }
 
     /// Ends this run's use. At most once an hour, and only if no other run is live, it also
-    /// deletes what was used least until the cache is within its limit. Gives the room made.
-    pub fn trim(self) -> Size {
+    /// deletes what was used least until the cache is within its limit.
+    pub fn trim(self) {
         let stamp = self.folder.join(LAST_TRIM);
         let age =
             fs::metadata(&stamp).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
         if age.is_some_and(|age| age < TIME_BETWEEN_TRIMS) {
-            return Size(0);
+            return;
         }
         let limit = self.limit;
-        let freed = self.prune(Pruning::DownTo(limit));
-        if freed.is_ok() {
+        // A trim that failed counts too, or every run would go through the whole cache.
+        if !matches!(self.prune(Pruning::DownTo(limit)), Err(CacheError::InUse(_))) {
             let _ = fs::write(stamp, "\n");
         }
-        freed.unwrap_or_default()
     }
 
     /// Ends this run's use, and prunes unless another run is live. Gives the room made.
@@ -122,7 +131,7 @@ impl Cache {
     }
 }
 
-/// The size of each kind of content. It changes nothing, and takes no lock.
+/// The size of each kind of content. It takes no lock, and makes no folder.
 pub fn usage(folder: &Path) -> Result<Vec<(Kind, Size)>, CacheError> {
     check_ownership(folder)?;
     Ok(contents::usage(folder))
@@ -136,8 +145,8 @@ pub fn limit() -> Result<Size, CacheError> {
     }
 }
 
-/// Whether the folder has our tag. Without one it may hold only what is written outside of runs,
-/// for a user's own `work` must never be taken for ours.
+/// Whether the folder has our tag. Without one it may hold only what `plan` and its like write,
+/// so that pruning never takes a user's own folder `work` for ours.
 fn check_ownership(folder: &Path) -> Result<bool, CacheError> {
     let is_tagged = || fs::read_to_string(folder.join(TAG)).is_ok_and(|text| text == TAG_TEXT);
     if is_tagged() {

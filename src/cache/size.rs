@@ -1,6 +1,8 @@
-//! Numbers of bytes, as people write them.
+//! Numbers of bytes: on the disk, and as people write them.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, fs::Metadata, path::Path, str::FromStr};
+
+use walkdir::WalkDir;
 
 const PREFIXES: [&str; 5] = ["", "k", "M", "G", "T"];
 
@@ -36,4 +38,13 @@ impl fmt::Display for Size {
         let decimals = usize::from(power > 0 && number < 10.0);
         formatter.pad(&format!("{number:.decimals$} {}B", PREFIXES[power]))
     }
+}
+
+/// The length of the files that `count`, at or below `path`. Links are not followed.
+pub fn bytes_under(path: &Path, counts: impl Fn(&Metadata) -> bool) -> u64 {
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    let files = entries
+        .filter(|it| it.file_type().is_file())
+        .filter_map(|it| it.path().symlink_metadata().ok());
+    files.filter(counts).map(|file| file.len()).sum()
 }

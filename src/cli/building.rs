@@ -10,7 +10,7 @@ use crate::{
         self, Builder, Portable,
         bundle::{self, Bundle, UnpackError},
     },
-    cache::{self, Cache},
+    cache::{self, Cache, CacheError},
     event::Events,
     gpu::Inventory,
     matrix::Plan,
@@ -51,8 +51,7 @@ impl Site {
         let scratch = cache.folder().join(cache::WORK);
         let work =
             std::fs::create_dir_all(&scratch).and_then(|()| process::scratch_folder(&scratch));
-        let work =
-            work.map_err(|error| Stop::machine(format!("cannot write to the cache: {error}")))?;
+        let work = work.map_err(|error| CacheError::NotWritable(cache.folder().into(), error))?;
         Ok(Self { work, cache, events })
     }
 

@@ -27,7 +27,6 @@ impl ToolchainFlags {
     /// `lock_file` is `None` without a matrix file.
     pub fn settings(&self, cache: PathBuf, lock_file: Option<PathBuf>) -> Settings {
         let Self { update, locked, offline, .. } = *self;
-        let channel = self.channel.clone().filter(|channel| !channel.trim().is_empty());
-        Settings { cache, lock_file, channel, update, locked, offline }
+        Settings { cache, lock_file, channel: self.channel.clone(), update, locked, offline }
     }
 }

@@ -4,37 +4,33 @@
 use std::{
     collections::{BTreeSet, HashSet},
     error::Error,
-    path::{Path, PathBuf},
+    io,
+    path::PathBuf,
     sync::{Arc, LazyLock},
-    time::Duration,
 };
 
 use rattler::package_cache::{CacheReporter, PackageCache};
 use rattler_conda_types::{
-    ChannelConfig, GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness,
-    RepoDataRecord, Subdir,
+    GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord, Subdir,
 };
-use rattler_networking::retry_policies::default_retry_policy;
+use rattler_networking::{LazyClient, retry_policies::default_retry_policy};
 use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo::Solver};
 use regex::Regex;
 use tokio::sync::OnceCell;
-use url::Url;
 
 use super::{
-    DOWNLOAD_FAILED, Settings, SettingsError, UNAVAILABLE, in_background,
+    DOWNLOAD_FAILED, Settings, SettingsError, UNAVAILABLE,
+    address::Address,
+    in_background,
     lock::{CHANNEL, Pin},
     recipe::{CUDA_RELEASE, Recipe, package_of, platform},
     setback,
 };
 use crate::cuda::{status::Setback, version::Version};
 
-/// Seconds that a mirror may stay silent, unless `CUPROBE_HTTP_TIMEOUT` says otherwise.
-const PATIENCE: u64 = 30;
-
 pub struct Channel {
-    /// With its credentials, if it has any.
-    address: Url,
+    address: Address,
     offline: bool,
     index_cache: PathBuf,
     connection: OnceCell<Result<Connection, Setback>>,
@@ -43,7 +39,7 @@ pub struct Channel {
 }
 
 struct Connection {
-    client: reqwest::Client,
+    client: LazyClient,
     channel: rattler_conda_types::Channel,
     gateway: Gateway,
 }
@@ -53,68 +49,30 @@ pub struct Unsolvable(pub String);
 
 impl Channel {
     pub fn new(settings: &Settings, index_cache: PathBuf) -> Result<Self, SettingsError> {
-        let address = match settings.channel.as_deref().map(str::trim) {
-            None | Some(CHANNEL) => {
-                let defaults = ChannelConfig::default_with_root_dir(PathBuf::new());
-                defaults.channel_alias.join(CHANNEL).ok()
-            }
-            Some(url) if url.contains("://") => {
-                Url::parse(url).ok().filter(|url| ["http", "https", "file"].contains(&url.scheme()))
-            }
-            Some(folder) => {
-                Path::new(folder).canonicalize().ok().and_then(|it| Url::from_file_path(it).ok())
-            }
-        };
-        // The text is not repeated, for it may hold a password.
-        let address = address.ok_or_else(|| {
-            SettingsError(
-                "--channel (CUPROBE_CHANNEL) is neither an http(s) URL nor a folder".into(),
-            )
-        })?;
+        let address = Address::of(settings.channel.as_deref())?;
         let (connection, index_loaded) = Default::default();
         Ok(Self { address, offline: settings.offline, index_cache, connection, index_loaded })
     }
 
+    pub fn is_offline(&self) -> bool {
+        self.offline
+    }
+
     /// `what` names the thing for which the channel is needed.
     pub fn require_online(&self, what: &str) -> Result<(), Setback> {
-        if self.offline {
-            let message = format!("{what} is not in the cache, and --offline forbids fetching it");
-            return Err(setback(UNAVAILABLE, message, "Run once without --offline"));
-        }
-        Ok(())
+        if self.offline { Err(not_in_cache(what)) } else { Ok(()) }
     }
 
     async fn connection(&self) -> Result<&Connection, Setback> {
         let connect = || async {
-            let failed = |error| self.failure("start an HTTP client", &error);
-            let mut address = self.address.clone();
-            // Credentials travel as a header, so that no URL that rattler stores or shows has them.
-            let headers = match address.has_host() {
-                true => {
-                    plain_client()?.get(address.clone()).build().map_err(failed)?.headers().clone()
-                }
-                false => Default::default(),
-            };
-            let _ = (address.set_username(""), address.set_password(None));
-            let seconds = std::env::var("CUPROBE_HTTP_TIMEOUT").ok().and_then(|it| it.parse().ok());
-            let patience = Duration::from_secs(seconds.unwrap_or(PATIENCE));
-            let client = reqwest::Client::builder()
-                .user_agent(concat!("cuprobe/", env!("CARGO_PKG_VERSION")))
-                .default_headers(headers)
-                .connect_timeout(patience)
-                .read_timeout(patience)
-                .build()
-                .map_err(failed)?;
+            let client = self.address.client().map_err(|error| self.failure("fetch", &*error))?;
             let gateway = Gateway::builder()
                 .with_client(client.clone())
                 .with_cache_dir(&self.index_cache)
                 .with_package_cache(PackageCache::new(&self.index_cache))
                 .finish();
-            Ok(Connection {
-                client,
-                channel: rattler_conda_types::Channel::from_url(address),
-                gateway,
-            })
+            let channel = rattler_conda_types::Channel::from_url(self.address.alias());
+            Ok(Connection { client, channel, gateway })
         };
         self.connection.get_or_init(connect).await.as_ref().map_err(Clone::clone)
     }
@@ -170,15 +128,21 @@ impl Channel {
         })
     }
 
-    /// Unpacks a package into `cache`, unless it is there. Its SHA-256 is checked.
+    /// Unpacks a package of `recipe` into `cache`, unless it is there and whole. Its SHA-256 is
+    /// checked.
     pub async fn fetch(
         &self,
+        recipe: &Recipe,
         pin: &Pin,
         record: &PackageRecord,
         cache: &PackageCache,
         progress: Arc<dyn CacheReporter>,
     ) -> Result<(), Setback> {
-        self.require_online(&pin.file)?;
+        if self.offline {
+            let refuse = |_| async { Err(io::Error::from(io::ErrorKind::NotFound)) };
+            let found = cache.get_or_fetch(record, refuse, None).await;
+            return found.map(drop).map_err(|_| not_in_cache(&recipe.name));
+        }
         let Connection { client, channel, .. } = self.connection().await?;
         let failed = |error: &dyn Error| self.failure(&format!("fetch {}", pin.file), error);
         let path = format!("{}/{}", pin.platform, pin.file);
@@ -187,7 +151,7 @@ impl Channel {
             let file = url.to_file_path().unwrap_or_default();
             cache.get_or_fetch_from_path(&file, Some(record), Some(progress)).await
         } else {
-            let (client, retry) = (client.clone().into(), default_retry_policy());
+            let (client, retry) = (client.clone(), default_retry_policy());
             cache
                 .get_or_fetch_from_url_with_retry(record, url, client, retry, Some(progress), None)
                 .await
@@ -196,28 +160,18 @@ impl Channel {
     }
 
     fn failure(&self, task: &str, error: &dyn Error) -> Setback {
-        let source = match self.address.host_str() {
-            Some(host) => host,
-            None => self.address.path(),
-        };
         setback(
             DOWNLOAD_FAILED,
-            format!("cannot {task} from {source}: {}", root_cause(error)),
+            format!("cannot {task} from {}: {}", self.address.name(), root_cause(error)),
             "Check the network, the mirror (--channel) and the room on the disk. If the channel \
              no longer has a pinned file, --update pins another",
         )
     }
 }
 
-/// A client that trusts nobody, and so costs nothing to make.
-pub fn plain_client() -> Result<reqwest::Client, Setback> {
-    reqwest::Client::builder().tls_certs_only([]).build().map_err(|error| {
-        setback(
-            DOWNLOAD_FAILED,
-            root_cause(&error),
-            "Check the proxy variables, such as HTTPS_PROXY",
-        )
-    })
+fn not_in_cache(what: &str) -> Setback {
+    let message = format!("{what} is not in the cache, and --offline forbids fetching it");
+    setback(UNAVAILABLE, message, "Run once without --offline")
 }
 
 /// The innermost error, without URLs: a token can hide in any part of one.

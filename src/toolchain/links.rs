@@ -11,7 +11,11 @@ use super::{
     Library, Toolkit, cannot_write,
     tool::{entries, file_name},
 };
-use crate::{cache::Digest, cuda::status::Setback, system};
+use crate::{
+    cache::{Digest, LINKS},
+    cuda::status::Setback,
+    system,
+};
 
 /// From each link's place in the folder to what it points at.
 type Links = BTreeMap<PathBuf, PathBuf>;
@@ -112,7 +116,7 @@ fn make(
     digest: Digest,
     links: impl FnOnce() -> Links,
 ) -> Result<PathBuf, Setback> {
-    let parent = store.join("links");
+    let parent = store.join(LINKS);
     let root = parent.join(format!("{name}-{digest:.10}"));
     let create = || -> io::Result<()> {
         fs::create_dir_all(&parent)?;

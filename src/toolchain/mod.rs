@@ -1,9 +1,10 @@
 //! Finds, installs, locks and identifies toolkits and host compilers.
 //!
 //! A version takes this way: `spec` → `recipe` (which packages) → `pins` (which files, from the
-//! `lock`, the cache or the `channel`) → `store` (a prefix) → `toolkit`, `host` or `library`
-//! (what is in it). A path goes straight to the last step.
+//! `lock`, the cache or the `channel`) → `packages` (fetched) → `store` (linked into a prefix) →
+//! `toolkit`, `host` or `library` (what is in it). A path goes straight to the last step.
 
+mod address;
 mod channel;
 mod discover;
 mod host;
@@ -11,6 +12,7 @@ mod library;
 mod links;
 mod lock;
 mod once;
+mod packages;
 mod pins;
 mod provider;
 mod recipe;

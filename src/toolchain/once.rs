@@ -4,14 +4,13 @@ use std::{
     collections::HashMap,
     fs::File,
     hash::Hash,
-    io,
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use tokio::sync::OnceCell;
 
-use super::in_background;
+use super::{cannot_write, in_background};
 use crate::{cache::open_lock_file, cuda::status::Setback};
 
 type Slot<Value> = Arc<OnceCell<Result<Value, Setback>>>;
@@ -41,11 +40,8 @@ pub fn guarded<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Keeps other processes out until the result is dropped or this process ends.
-pub async fn exclusively(lock_file: &Path) -> io::Result<File> {
-    let file = open_lock_file(lock_file)?;
-    if file.try_lock().is_ok() {
-        return Ok(file);
-    }
-    in_background(move || file.lock().map(|()| file)).await
+/// Keeps other processes from `name` in `store` until the result is dropped or this process ends.
+pub async fn turn_at(store: &Path, name: &str) -> Result<File, Setback> {
+    let file = open_lock_file(&store.join("locks").join(name)).map_err(cannot_write)?;
+    in_background(move || file.lock().map(|()| file)).await.map_err(cannot_write)
 }

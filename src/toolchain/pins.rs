@@ -16,12 +16,13 @@ use super::{
     channel::{Channel, Unsolvable},
     listed,
     lock::{Lock, Pin, Pinned, Series},
-    once::{OncePer, exclusively, guarded},
+    once::{OncePer, guarded, turn_at},
     recipe::{CUDA_RELEASE, NVCC, OLDEST_MAJOR, Recipe, package_of, platform},
     setback,
     store::Store,
 };
 use crate::{
+    cache::SOLVED,
     cuda::{
         releases::{RELEASES, Release},
         status::Setback,
@@ -282,7 +283,7 @@ impl Pins {
             )));
         }
         // Another run may have added its own pins since this one read the file.
-        let _turn = exclusively(&self.store.folder().join("locks/lock-file")).await;
+        let _turn = turn_at(self.store.folder(), "lock-file").await;
         let mut lock = Lock::read(file)?;
         lock.on(platform()).series.extend(changes.series);
         lock.on(platform()).toolchains.extend(changes.toolchains);
@@ -295,7 +296,7 @@ impl Pins {
     }
 
     fn memory(&self, name: &str) -> PathBuf {
-        self.store.folder().join(format!("solved/{name}.{}.json", platform()))
+        self.store.folder().join(SOLVED).join(format!("{name}.{}.json", platform()))
     }
 
     fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {

@@ -24,6 +24,11 @@ pub const DEFINING: &[&str] =
 const NOT_WITH_LIBRARIES: &[&str] =
     &["cuda-cudart", "cuda-crt", "cuda-cccl", "libstdcxx", "libgcc"];
 
+/// nvcc puts its prefix in `PATH`, and between double quotes in the commands that it gives a shell.
+const MISREAD_BY_NVCC: &str = ":$\"`";
+/// nvcc does the same to the host compiler's, and gcc has its prefix unquoted in its specs.
+const MISREAD_BY_HOSTS: &str = ":$\"` \t\n;%#|\\";
+
 pub fn platform() -> Subdir {
     Subdir::current().unwrap_or(Subdir::NoArch)
 }
@@ -56,14 +61,25 @@ pub struct Recipe {
     pub without: &'static [&'static str],
     /// The same compiler as this recipe's must be taken.
     pub extends: Option<Box<Recipe>>,
+    /// The glibc that its programs may need.
     pub glibc: String,
+    /// The characters that its tools cannot have in their own path.
+    pub misreads: &'static str,
     /// The size of the download, for when nothing is pinned yet.
     pub rough_megabytes: u64,
 }
 
 impl Recipe {
     fn new(name: String, attempts: Vec<Vec<String>>, rough_megabytes: u64) -> Self {
-        Self { name, attempts, without: &[], extends: None, glibc: GLIBC.into(), rough_megabytes }
+        Self {
+            name,
+            attempts,
+            without: &[],
+            extends: None,
+            glibc: GLIBC.into(),
+            misreads: "",
+            rough_megabytes,
+        }
     }
 
     pub fn toolkit(version: &Version) -> Self {
@@ -72,7 +88,7 @@ impl Recipe {
             ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", "cuda-cccl"]
                 .map(String::from),
         );
-        Self::new(format!("cuda-{version}"), vec![specs], 70)
+        Self { misreads: MISREAD_BY_NVCC, ..Self::new(format!("cuda-{version}"), vec![specs], 70) }
     }
 
     pub fn is_toolkit(&self) -> bool {
@@ -97,11 +113,12 @@ impl Recipe {
             specs.push(format!("{} {gcc}.*", compiler_package(Family::Gcc)));
             rough_megabytes = 210;
         }
-        let mut recipe = Self::new(name, vec![specs], rough_megabytes);
-        if glibc.is_some_and(|glibc| GLIBC.parse().is_ok_and(|usual| *glibc > usual)) {
-            recipe.glibc = sysroot;
+        let is_newer = glibc.is_some_and(|glibc| GLIBC.parse().is_ok_and(|usual| *glibc > usual));
+        Self {
+            glibc: if is_newer { sysroot } else { GLIBC.into() },
+            misreads: MISREAD_BY_HOSTS,
+            ..Self::new(name, vec![specs], rough_megabytes)
         }
-        recipe
     }
 
     /// This clang, with the programs that pack and link device code.
@@ -114,6 +131,7 @@ impl Recipe {
             // These bring a second LLVM.
             without: &["libclang13", "clang-format"],
             glibc: self.glibc.clone(),
+            misreads: self.misreads,
             rough_megabytes: self.rough_megabytes + 35,
             extends: Some(Box::new(self)),
         }

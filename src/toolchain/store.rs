@@ -4,38 +4,29 @@
 //! made under a file lock, and counts only once its marker is written.
 
 use std::{
-    collections::HashSet,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
-    time::SystemTime,
+    sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use futures::future::try_join_all;
-use rattler::{
-    install::Installer,
-    package_cache::{CacheReporter, PackageCache},
-    validation::ValidationMode,
-};
-use rattler_conda_types::{PackageRecord, RepoDataRecord};
+use rattler::install::Installer;
+use rattler_conda_types::RepoDataRecord;
+use rattler_networking::LazyClient;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::sync::Semaphore;
-use url::Url;
 
 use super::{
     INSTALL_FAILED, cannot_write,
-    channel::{Channel, plain_client, root_cause},
-    listed,
+    channel::{Channel, root_cause},
     lock::Pin,
-    once::{OncePer, exclusively, guarded},
+    once::turn_at,
+    packages::Packages,
     recipe::Recipe,
     setback,
 };
 use crate::{
-    cache::{Digest, MARKER, Size},
+    cache::{Digest, MARKER, PACKAGES, PREFIXES, Room, installed_bytes},
     cuda::status::Setback,
     event::{Event, Events},
     files::write_atomically,
@@ -44,12 +35,12 @@ use crate::{
 /// Part of every prefix's name. Raise it when markers change, so that no prefix is redone under a
 /// running cuprobe of another version.
 const LAYOUT: &str = "2";
-/// Few enough that the toolchains asked for first are done first, and building can begin.
-const PARALLEL_DOWNLOADS: usize = 4;
+/// Going through all the files of a prefix takes longer than a whole cached run.
+const TIME_BETWEEN_CHECKS: Duration = Duration::from_hours(1);
 
 /// What was found in a prefix when it was installed.
 pub trait Contents: Serialize + DeserializeOwned {
-    /// The prefix is installed again when one of these is gone or cut short.
+    /// The files that are checked at every use. The others are checked once in a while.
     fn vital(&self) -> &[PathBuf];
 
     fn vital_bytes(&self) -> Option<u64> {
@@ -63,28 +54,45 @@ struct Marker<T> {
     /// Differs from the real one when the cache was moved.
     prefix: PathBuf,
     vital_bytes: Option<u64>,
+    #[serde(default)]
+    installed_bytes: u64,
     contents: T,
+}
+
+impl<T: Contents> Marker<T> {
+    /// `None` for a prefix that is half installed, was moved, or has lost a vital file.
+    fn read(prefix: &Path) -> Option<Self> {
+        let marker: Self = serde_json::from_slice(&fs::read(prefix.join(MARKER)).ok()?).ok()?;
+        let is_sound =
+            marker.prefix == prefix && marker.contents.vital_bytes() == marker.vital_bytes;
+        is_sound.then_some(marker)
+    }
+
+    /// The contents of a whole prefix, which then counts as used. A header that a cleaner of scratch
+    /// space has deleted would otherwise be blamed on every probe that includes it.
+    fn take_into_use(self) -> Option<T> {
+        let file = fs::File::open(self.prefix.join(MARKER)).ok()?;
+        let age = file.metadata().and_then(|it| it.modified()).ok()?.elapsed();
+        if age.is_ok_and(|age| age > TIME_BETWEEN_CHECKS) {
+            if installed_bytes(&self.prefix) < self.installed_bytes {
+                return None;
+            }
+            // Another user's prefix cannot be marked, and is only checked more often.
+            let _ = file.set_modified(SystemTime::now());
+        }
+        Some(self.contents)
+    }
 }
 
 pub struct Store {
     folder: PathBuf,
-    channel: Arc<Channel>,
     events: Events,
-    packages: PackageCache,
-    downloads: Semaphore,
-    fetched: OncePer<Pin, ()>,
-    announced: Mutex<HashSet<Pin>>,
-    licence_named: AtomicBool,
+    pub packages: Packages,
 }
 
 impl Store {
     pub fn new(folder: PathBuf, channel: Arc<Channel>, events: Events) -> Self {
-        // Prefixes share their files with packages, so damage to one is damage to both.
-        let packages =
-            PackageCache::new_layered([folder.join("packages")], false, ValidationMode::Full);
-        let downloads = Semaphore::new(PARALLEL_DOWNLOADS);
-        let (fetched, announced, licence_named) = Default::default();
-        Self { folder, channel, events, packages, downloads, fetched, announced, licence_named }
+        Self { packages: Packages::new(folder.clone(), channel, events.clone()), folder, events }
     }
 
     pub fn folder(&self) -> &Path {
@@ -98,22 +106,16 @@ impl Store {
     }
 
     fn prefix(&self, recipe: &Recipe, pins: &[Pin]) -> PathBuf {
-        self.folder.join("prefixes").join(Self::prefix_name(recipe, pins))
+        self.folder.join(PREFIXES).join(Self::prefix_name(recipe, pins))
     }
 
     pub fn has(&self, recipe: &Recipe, pins: &[Pin]) -> bool {
         self.prefix(recipe, pins).join(MARKER).exists()
     }
 
-    /// The contents of a whole prefix, which then counts as used.
-    pub fn installed<T: Contents>(&self, recipe: &Recipe, pins: &[Pin]) -> Option<T> {
-        let prefix = self.prefix(recipe, pins);
-        let file = prefix.join(MARKER);
-        let marker: Marker<T> = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
-        let _ = fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
-        let is_whole =
-            marker.prefix == prefix && marker.contents.vital_bytes() == marker.vital_bytes;
-        is_whole.then_some(marker.contents)
+    /// What the prefix holds, if it is here. This is no use of it.
+    pub fn look_into<T: Contents>(&self, recipe: &Recipe, pins: &[Pin]) -> Option<T> {
+        Marker::read(&self.prefix(recipe, pins)).map(|marker| marker.contents)
     }
 
     /// Installs the prefix unless it is there. `identify` says what it holds, or why it is no use.
@@ -123,137 +125,71 @@ impl Store {
         pins: &[Pin],
         identify: impl FnOnce(PathBuf) -> Identify,
     ) -> Result<T, Setback> {
-        if let Some(contents) = self.installed(recipe, pins) {
+        self.check_path(recipe)?;
+        let prefix = self.prefix(recipe, pins);
+        if let Some(contents) = Marker::read(&prefix).and_then(Marker::take_into_use) {
             return Ok(contents);
         }
         self.announce(&[(recipe, pins)]);
-        let fetching: Vec<_> = pins.iter().map(|pin| self.fetch(recipe, pin)).collect();
+        let fetching: Vec<_> = pins.iter().map(|pin| self.packages.fetch(recipe, pin)).collect();
         let records = try_join_all(fetching).await?;
-        let _turn = self.turn_at(&Self::prefix_name(recipe, pins)).await?;
-        if let Some(contents) = self.installed(recipe, pins) {
+        let _turn = turn_at(&self.folder, &Self::prefix_name(recipe, pins)).await?;
+        if let Some(contents) = Marker::read(&prefix).and_then(Marker::take_into_use) {
             return Ok(contents);
         }
-        let prefix = self.prefix(recipe, pins);
-        if prefix.exists() {
-            let _ = fs::remove_file(prefix.join(MARKER));
-            fs::remove_dir_all(&prefix).map_err(cannot_write)?;
-        }
-        let installer = Installer::new()
-            .with_package_cache(self.packages.clone())
-            .with_download_client(plain_client()?);
-        Box::pin(installer.install(&prefix, records))
-            .await
-            .map_err(|error| cannot_write(root_cause(&error)))?;
-        let contents = identify(prefix.clone()).await?;
-        let marker = Marker { prefix, vital_bytes: contents.vital_bytes(), contents };
-        let json = serde_json::to_vec(&marker).map_err(cannot_write)?;
-        write_atomically(&marker.prefix.join(MARKER), &json).map_err(cannot_write)?;
+        remove(&prefix).map_err(cannot_write)?;
+        let make = async {
+            self.link(&prefix, records).await?;
+            self.mark(&prefix, identify(prefix.clone()).await?)
+        };
+        // What is of no use must not keep a full disk full.
+        let contents = make.await.inspect_err(|_| drop(remove(&prefix)))?;
         self.events.send(Event::Installed { name: recipe.name.clone() });
+        Ok(contents)
+    }
+
+    fn check_path(&self, recipe: &Recipe) -> Result<(), Setback> {
+        let path = self.folder.to_string_lossy();
+        let what = match path.chars().find(|&it| recipe.misreads.contains(it)) {
+            None => return Ok(()),
+            Some(space) if space.is_whitespace() => "a space".to_owned(),
+            Some(other) => format!("`{other}`"),
+        };
+        let message = format!("{} does not work under a path with {what} in it", recipe.name);
+        Err(setback(INSTALL_FAILED, message, "Name another folder for the cache with --cache"))
+    }
+
+    async fn link(&self, prefix: &Path, records: Vec<RepoDataRecord>) -> Result<(), Setback> {
+        // All is fetched already, and a client that is never used is never made.
+        let installer = Installer::new()
+            .with_package_cache(self.packages.unpacked.clone())
+            .with_download_client(LazyClient::new(Default::default));
+        let installed = Box::pin(installer.install(prefix, records)).await;
+        installed.map(drop).map_err(|error| cannot_write(root_cause(&error)))
+    }
+
+    fn mark<T: Contents>(&self, prefix: &Path, contents: T) -> Result<T, Setback> {
+        // Measured now, while its files are in memory, it costs later runs nothing.
+        Room::of(prefix, &self.folder.join(PACKAGES));
+        let marker = Marker {
+            prefix: prefix.to_owned(),
+            vital_bytes: contents.vital_bytes(),
+            installed_bytes: installed_bytes(prefix),
+            contents,
+        };
+        let json = serde_json::to_vec(&marker).map_err(cannot_write)?;
+        write_atomically(&prefix.join(MARKER), &json).map_err(cannot_write)?;
         Ok(marker.contents)
     }
 
-    async fn turn_at(&self, name: &str) -> Result<fs::File, Setback> {
-        exclusively(&self.folder.join("locks").join(name)).await.map_err(cannot_write)
-    }
-
-    /// rattler unpacks elsewhere and renames, so a folder that exists is whole.
-    pub fn lacks(&self, pin: &Pin) -> bool {
-        let unpacked = pin.archive().map(|it| it.identifier.to_string()).unwrap_or_default();
-        !self.folder.join("packages").join(unpacked).is_dir()
-    }
-
-    /// Says how much will be fetched for these, leaving out what was said before.
+    /// Says how much will be fetched for those of these that are not installed.
     pub fn announce(&self, wanted: &[(&Recipe, &[Pin])]) {
-        let (mut names, mut bytes, mut is_nvidias) = (Vec::new(), 0, false);
-        let mut announced = guarded(&self.announced);
-        for (recipe, pins) in wanted.iter().filter(|(recipe, pins)| !self.has(recipe, pins)) {
-            let new: Vec<&Pin> = pins
-                .iter()
-                .filter(|pin| self.lacks(pin) && announced.insert((*pin).clone()))
-                .collect();
-            bytes += new.iter().map(|pin| pin.bytes).sum::<u64>();
-            is_nvidias |= new.iter().any(|pin| pin.is_nvidias());
-            names.extend(new.first().map(|_| &recipe.name));
-        }
-        if names.is_empty() || self.channel.require_online("").is_err() {
-            return;
-        }
-        let mut note = format!("Fetching {} for {}.", Size(bytes), listed(names));
-        if is_nvidias && !self.licence_named.swap(true, Ordering::Relaxed) {
-            note += " CUDA comes under NVIDIA's licence: https://docs.nvidia.com/cuda/eula/";
-        }
-        self.events.send(Event::Note(note));
-        self.events.send(Event::WillFetch { bytes });
-    }
-
-    /// Gets a package into the package cache, and describes it for the installer.
-    async fn fetch(&self, recipe: &Recipe, pin: &Pin) -> Result<RepoDataRecord, Setback> {
-        let record = self.record(pin).ok_or_else(|| {
-            let message = format!("{} is not the name of a package", pin.file);
-            setback(INSTALL_FAILED, message, "Pin it anew with --update")
-        })?;
-        let download = || async {
-            if let Err(offline) = self.channel.require_online(&recipe.name) {
-                return if self.lacks(pin) { Err(offline) } else { Ok(()) };
-            }
-            let _place = self.downloads.acquire().await;
-            // rattler leaves it to its caller to keep two processes from one package.
-            let _turn = self.turn_at(&pin.file).await?;
-            let expected = if guarded(&self.announced).contains(pin) { pin.bytes } else { 0 };
-            let progress =
-                Arc::new(Progress { events: self.events.clone(), expected, told: 0.into() });
-            self.channel
-                .fetch(pin, &record.package_record, &self.packages, progress.clone())
-                .await?;
-            progress.on_download_progress(0, expected, None);
-            Ok(())
-        };
-        self.fetched.get(pin, download).await?;
-        Ok(record)
-    }
-
-    /// The installer writes the URL into the prefix, so it is given none that is real.
-    fn record(&self, pin: &Pin) -> Option<RepoDataRecord> {
-        let identifier = pin.archive()?;
-        let name = &identifier.identifier;
-        let mut package_record = PackageRecord::new(
-            name.name.parse().ok()?,
-            name.version.parse::<rattler_conda_types::VersionWithSource>().ok()?,
-            name.build_string.parse().ok()?,
-        );
-        package_record.subdir = pin.platform.clone();
-        package_record.size = Some(pin.bytes);
-        package_record.sha256 = Some(hex::decode(&pin.sha256).ok()?.as_slice().try_into().ok()?);
-        let url = Url::from_file_path(self.folder.join("packages").join(&pin.file)).ok()?;
-        Some(RepoDataRecord { package_record, identifier, url, channel: Some(pin.channel.clone()) })
+        self.packages.announce(wanted.iter().filter(|(recipe, pins)| !self.has(recipe, pins)));
     }
 }
 
-/// Turns one download's progress into events that add up to what was announced for it.
-struct Progress {
-    events: Events,
-    expected: u64,
-    told: AtomicU64,
-}
-
-impl CacheReporter for Progress {
-    fn on_download_progress(&self, _: usize, so_far: u64, _: Option<u64>) {
-        let so_far = so_far.min(self.expected);
-        let bytes = so_far.saturating_sub(self.told.fetch_max(so_far, Ordering::Relaxed));
-        if bytes > 0 {
-            self.events.send(Event::Fetched { bytes });
-        }
-    }
-
-    fn on_validate_start(&self) -> usize {
-        0
-    }
-
-    fn on_download_start(&self) -> usize {
-        0
-    }
-
-    fn on_validate_complete(&self, _: usize) {}
-
-    fn on_download_completed(&self, _: usize) {}
+/// The marker goes first, so that what an interruption leaves does not pass for whole.
+fn remove(prefix: &Path) -> io::Result<()> {
+    let _ = fs::remove_file(prefix.join(MARKER));
+    if prefix.exists() { fs::remove_dir_all(prefix) } else { Ok(()) }
 }

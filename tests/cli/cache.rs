@@ -30,8 +30,11 @@ fn filled() -> Workspace {
     used(&workspace, "steps-v1/bb/new", 2);
     used(&workspace, &format!("toolchains/prefixes/new/{MARKER}"), 1);
     used(&workspace, "toolchains/packages/shared/file", 99);
+    used(&workspace, "toolchains/packages/shared.lock", 99);
+    used(&workspace, "toolchains/packages/unused/file", 0);
     let shared = workspace.path("cache/toolchains/packages/shared/file");
     fs::hard_link(shared, workspace.path("cache/toolchains/prefixes/new/file")).unwrap();
+    workspace.write("cache/toolchains/prefixes/new/conda-meta/shared.json", "");
     for left_over in ["work/run-1/a.o", "steps-v0/step", "toolchains/prefixes/half/file"] {
         used(&workspace, left_over, 0);
     }
@@ -52,19 +55,22 @@ fn sizes_are_by_kind_and_count_a_shared_file_once() {
     let bytes = Vec::from_iter(
         usage["kinds"].as_array().unwrap().iter().map(|it| it["bytes"].as_u64().unwrap()),
     );
-    assert_eq!((bytes, usage["bytes"].as_u64()), (vec![3000, 0, 2000, 0, 3000], Some(8000)));
+    assert_eq!(usage["limit_bytes"], 30_000_000_000_u64);
+    assert_eq!((bytes, usage["bytes"].as_u64()), (vec![4000, 1000, 2000, 0, 3000], Some(10_000)));
 }
 
 #[test]
 fn pruning_takes_what_was_left_over_and_then_what_was_used_least() {
     let workspace = filled();
-    let pruned = cache(&workspace, &["prune", "--max-size", "3kB"]).exits(0);
+    let pruned = cache(&workspace, &["prune", "--max-size", "5kB"]).exits(0);
     assert!(pruned.stdout.starts_with("Freed 5.0 kB"), "{}", pruned.stdout);
     let marker = format!("toolchains/prefixes/new/{MARKER}");
     let kept = [
         "notes.txt",
         "steps-v1/bb/new",
         "toolchains/packages/shared/file",
+        "toolchains/packages/shared.lock",
+        "toolchains/packages/unused/file",
         &marker,
         "toolchains/prefixes/new/file",
     ];
@@ -80,17 +86,33 @@ fn nothing_is_pruned_under_a_run() {
     let workspace = filled();
     let (before, run) = (files(&workspace), Cache::open(&workspace.path("cache")).unwrap());
     assert!(cache(&workspace, &["prune", "--all"]).exits(3).stderr.contains("a run is using"));
-    assert_eq!(Cache::open(run.folder()).unwrap().trim(), Size(0));
+    Cache::open(run.folder()).unwrap().trim();
     assert_eq!(files(&workspace), before);
 }
 
 #[test]
-fn a_run_trims_at_most_hourly() {
+fn a_run_trims_to_the_limit_at_most_hourly() {
     let workspace = filled();
+    let run = "CUPROBE_CACHE_LIMIT=0 cuprobe run --cache cache --offline --probe saxpy --gpu none";
     used(&workspace, "last-trim", 0);
-    assert_eq!(Cache::open(&workspace.path("cache")).unwrap().trim(), Size(0));
+    let before = files(&workspace);
+    workspace.type_in(run).exits(3);
+    assert!(before.iter().all(|file| files(&workspace).contains(file)));
     used(&workspace, "last-trim", 2);
-    assert_eq!(Cache::open(&workspace.path("cache")).unwrap().trim(), Size(3000));
+    workspace.type_in(run).exits(3);
+    assert_eq!(files(&workspace), ["notes.txt"]);
+}
+
+#[test]
+fn a_toolchain_is_measured_again_only_once_it_is_copied() {
+    let workspace = filled();
+    let toolchains = || cache(&workspace, &["--format", "json"]).json()["kinds"][0]["bytes"].take();
+    assert_eq!(toolchains(), 4000);
+    used(&workspace, "toolchains/prefixes/new/added", 0);
+    assert_eq!(toolchains(), 4000);
+    // Some CI services restore a cache without its hard links.
+    workspace.type_in("mv cache saved; cp -R saved cache").exits(0);
+    assert!(toolchains().as_u64().unwrap() >= 6000);
 }
 
 #[test]

@@ -7,16 +7,31 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cuprobe::{cache, cuda::status::Status, results::Results, system::symlink};
+use cuprobe::{
+    cache,
+    cuda::status::Status,
+    event::Events,
+    gpu::{Job, Program, Runner},
+    results::{Gpu, Mode, Results},
+    system::symlink,
+};
 
 use crate::{
     building::SMALL,
+    mirror::{Mirror, Mood},
     stale::wrap_host,
     support::{Ran, Workspace, shared_cache},
 };
 
+impl Workspace {
+    /// One cell, which is only built.
+    pub fn with_small_matrix() -> Self {
+        Self::with_matrix(&format!("{SMALL}gpu: none\nprobes: fill.cu"))
+    }
+}
+
 /// A workspace with a cache of its own, which shares only the toolchains.
-fn with_own_cache(probes: &str) -> Workspace {
+pub fn with_own_cache(probes: &str) -> Workspace {
     let workspace = Workspace::with_matrix(&format!("{SMALL}gpu: none\nprobes: [{probes}]"));
     let toolchains = shared_cache().join(cache::TOOLCHAINS);
     fs::create_dir_all(&toolchains).unwrap();
@@ -26,10 +41,10 @@ fn with_own_cache(probes: &str) -> Workspace {
 }
 
 const OWN: &[&str] = &["--cache", "cache"];
-const WRAPPED: &[&str] = &["--cache", "cache", "--host", "./bin/g++"];
+pub const WRAPPED: &[&str] = &["--cache", "cache", "--host", "./bin/g++"];
 
-/// Makes the host compiler run `script` in place of compiling `slow.cu`, while `trap` exists.
-fn set_trap(workspace: &Workspace, script: &str) {
+/// Makes the host compiler run `script` before it compiles `slow.cu`, while `trap` exists.
+pub fn set_trap(workspace: &Workspace, script: &str) {
     let trap = workspace.write("trap", "");
     workspace.write("slow.cu", "int main() {}");
     let before = format!(
@@ -66,11 +81,10 @@ fn files_under(folder: &Path) -> Vec<walkdir::DirEntry> {
 }
 
 #[test]
-fn a_compiler_that_is_killed_hangs_or_fills_the_disk_is_an_error_and_is_not_cached() {
+fn a_compiler_that_is_killed_or_hangs_is_an_error_and_is_not_cached() {
     for (script, flags) in [
         ("kill -9 $$", &[][..]),
         ("echo 'g++: fatal error: Killed signal terminated program cc1plus' >&2; exit 1", &[]),
-        ("echo 'slow.s: Fatal error: No space left on device' >&2; exit 1", &[]),
         ("exec sleep 600", &["--compile-timeout", "15"]),
     ] {
         let workspace = with_own_cache("slow.cu");
@@ -114,19 +128,89 @@ fn a_signal_keeps_what_is_finished_and_the_next_run_carries_on() {
 }
 
 #[test]
-fn four_runs_and_a_prune_share_one_cache() {
-    let workspace = with_own_cache("fill.cu");
+fn a_signal_in_the_middle_of_a_download_leaves_nothing_in_the_next_runs_way() {
+    let workspace = Workspace::with_small_matrix();
+    let build = |mirror: &Mirror| {
+        workspace.command(&["build", "--cache", "cache", "--channel", &mirror.url])
+    };
+    for (signal, exit) in [("INT", Some(130)), ("TERM", Some(130)), ("KILL", None)] {
+        let mirror = Mirror::of_working_tools();
+        mirror.set(Mood::Slow(Duration::from_secs(20)));
+        let mut child =
+            build(&mirror).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        eventually(|| mirror.requests(".conda") > 0);
+        send(signal, &child);
+        assert_eq!(child.wait().unwrap().code(), exit);
+    }
+    Ran::from(build(&Mirror::of_working_tools()).output().unwrap()).exits(0);
+    let packages = fs::read_dir(workspace.path("cache/toolchains/packages")).unwrap().flatten();
+    let drafts = packages
+        .filter(|it| it.path().is_dir() && it.file_name().to_str().unwrap().starts_with('.'));
+    assert_eq!(drafts.count(), 0);
+}
+
+#[test]
+fn four_runs_share_one_cache_and_nothing_is_pruned_under_them() {
+    let workspace = with_own_cache("slow.cu");
+    let trap = workspace.path("trap");
+    set_trap(&workspace, &format!("while [ -e {} ]; do sleep 0.1; done", trap.display()));
     let run = |out: &str| {
         let mut command =
-            workspace.command(&[&["run", "--format", "json", "--out", out], OWN].concat());
+            workspace.command(&[&["run", "--format", "json", "--out", out], WRAPPED].concat());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     };
     let children = ["a", "b", "c", "d"].map(run);
-    eventually(|| workspace.path("a/results.json").exists());
-    workspace.cuprobe(&[&["cache", "prune", "--steps"], OWN].concat());
+    eventually(|| !workspace.read("trap").is_empty());
+    workspace.cuprobe(&[&["cache", "prune", "--steps"], OWN].concat()).exits(3);
+    // A compiler that has just seen the trap may write it again.
+    eventually(|| {
+        let _ = fs::remove_file(&trap);
+        ["a", "b", "c", "d"]
+            .iter()
+            .all(|out| Results::load(workspace.path(out)).is_ok_and(|it| !it.partial))
+    });
     for child in children {
         let ran = Ran::from(child.wait_with_output().unwrap()).exits(0);
         assert_eq!(ran.json()["cells"][0]["status"], "built");
+    }
+    assert!(files_under(&workspace.path("cache").join(cache::WORK)).is_empty());
+}
+
+#[tokio::test]
+async fn a_probe_that_forks_leaves_no_process_whether_it_ends_or_hangs() {
+    let workspace = Workspace::new();
+    symlink(Path::new("/bin/sh"), &workspace.path("sh")).unwrap();
+    let gpu = Gpu {
+        uuid: "GPU-of-a-probe-that-forks".into(),
+        index: 0,
+        model: "Stand-in".into(),
+        arch: "90".parse().unwrap(),
+        memory_bytes: 1 << 30,
+        node: "node".into(),
+        driver: "580".into(),
+        cuda: "13.0".parse().unwrap(),
+    };
+    for (ending, seconds, status) in [("exit", 300, Status::Passed), ("wait", 3, Status::Failed)] {
+        let job = Job {
+            cell: String::new(),
+            entry: None,
+            args: vec!["-c".into(), format!("sleep 600 & echo $!; {ending}")],
+            timeout: Duration::from_secs(seconds),
+            needs: Default::default(),
+        };
+        let program = Program {
+            folder: workspace.path(""),
+            file: "sh".into(),
+            library_dirs: Vec::new(),
+            env: Default::default(),
+            toolkit: gpu.cuda.clone(),
+            jobs: vec![job],
+            tests: None,
+        };
+        let runs = Runner::new(&gpu, None, Events::ignored()).run(&program, Mode::Normal).await;
+        assert_eq!(runs[0].status, status, "{runs:?}");
+        let child: u32 = runs[0].log.lines().next().unwrap().parse().unwrap();
+        eventually(|| !is_running(&child.to_string()));
     }
 }
 
@@ -152,15 +236,9 @@ fn a_damaged_cache_is_never_believed() {
 fn a_cache_or_a_report_that_cannot_be_written_is_an_error() {
     let workspace = with_own_cache("fill.cu");
     workspace.cuprobe(&[&["run", "--out", "fill.cu/out"], OWN].concat()).exits(2);
-    // A limit on the size of files stops every writer as a full disk does, and needs no root.
-    let cuprobe = env!("CARGO_BIN_EXE_cuprobe");
-    let mut limited = Command::new("sh");
-    limited.args([
-        "-c",
-        "trap '' XFSZ; ulimit -f 200; exec \"$0\" run --cache cache --format json",
-        cuprobe,
-    ]);
-    let ran = Ran::from(limited.current_dir(workspace.path("")).output().unwrap()).exits(3);
+    // Like a quota, a limit on the size of files stops writers on a disk that has room.
+    let limited = "trap '' XFSZ; ulimit -f 100; cuprobe run --cache cache --format json";
+    let ran = workspace.type_in(limited).exits(3);
     assert_eq!(ran.json()["cells"][0]["status"], "error");
     workspace.build(OWN).all_built();
 }

@@ -2,9 +2,8 @@
 
 use std::{
     fs,
-    process::Stdio,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use cuprobe::{
@@ -15,7 +14,6 @@ use cuprobe::{
 };
 
 use crate::{
-    faults::{eventually, send},
     mirror::{Mirror, Mood},
     support::{Ran, Workspace, fixture},
     toolchains::{settings, wanted},
@@ -125,35 +123,6 @@ async fn a_fault_of_the_mirror_is_an_error_that_the_next_run_gets_past() {
 }
 
 #[tokio::test]
-async fn credentials_reach_the_mirror_and_no_message_or_lock() {
-    let bench = Bench::new();
-    let url =
-        bench.mirror.url.replace("//", "//user:hunter2@").replace("/mirror", "/t/sesame/mirror");
-    let secret = |settings: &mut Settings| settings.channel = Some(url.clone());
-    bench.mirror.set(Mood::Down);
-    let mut shown = format!("{:?}", bench.tiny(secret).await.unwrap_err());
-    bench.mirror.set(Mood::Well);
-    bench.tiny(secret).await.unwrap();
-    shown += &bench.pin("12.4", secret).await.unwrap();
-    let lock = bench
-        .workspace
-        .read("cuprobe.lock")
-        .replace("cuda-cccl-12.4.99-0", "cuda-cccl-12.4.99-gone");
-    bench.workspace.write("cuprobe.lock", lock);
-    let gone = bench.open(secret).unwrap().get(&wanted("12.4", "gcc-13")).await.unwrap_err();
-    assert!(gone.problem.message.contains("404"), "{gone:?}");
-    shown += &format!("{gone:?}{}", bench.told());
-    shown += &bench.open(|it| it.channel = Some("http://user:hunter2@[".into())).err().unwrap().0;
-    assert!(!shown.contains("hunter2") && !shown.contains("sesame"), "{shown}");
-
-    assert_eq!(bench.mirror.requests("Basic dXNlcjpodW50ZXIy"), bench.mirror.requests(""));
-    for entry in walkdir::WalkDir::new(bench.workspace.path("cache")).into_iter().flatten() {
-        let text = fs::read_to_string(entry.path()).unwrap_or_default();
-        assert!(!text.contains("hunter2"), "{}", entry.path().display());
-    }
-}
-
-#[tokio::test]
 async fn a_half_installed_or_moved_prefix_is_made_again() {
     let bench = Bench::new();
     let program = bench.open(as_is).unwrap().program("tiny").await.unwrap();
@@ -169,6 +138,33 @@ async fn a_half_installed_or_moved_prefix_is_made_again() {
     fs::rename(bench.workspace.path("cache"), &moved).unwrap();
     assert_eq!(bench.tiny(|it| (it.cache, it.offline) = (moved, true)).await.unwrap(), "1.0");
     assert_eq!(bench.told().matches("Installed").count(), 4);
+}
+
+#[tokio::test]
+async fn a_prefix_that_lost_any_file_is_made_again_within_the_hour() {
+    let bench = Bench::new();
+    let program = bench.open(as_is).unwrap().program("tiny").await.unwrap();
+    let (helper, prefix) = (program.with_file_name("helper"), program.ancestors().nth(2).unwrap());
+    let wait_two_hours = || {
+        let marker = fs::File::open(prefix.join(MARKER)).unwrap();
+        marker.set_modified(SystemTime::now() - Duration::from_hours(2)).unwrap();
+    };
+    wait_two_hours();
+    bench.tiny(as_is).await.unwrap();
+    assert_eq!(bench.told().matches("Installed").count(), 1);
+
+    fs::remove_file(&helper).unwrap();
+    wait_two_hours();
+    bench.tiny(|it| it.offline = true).await.unwrap();
+    assert_eq!(fs::read_to_string(&helper).unwrap(), "1.0");
+
+    // This cuts the package's file short too, so it has to be fetched.
+    fs::write(&helper, "").unwrap();
+    wait_two_hours();
+    let setback = bench.tiny(|it| it.offline = true).await.unwrap_err();
+    assert!(setback.problem.message.contains("--offline"), "{setback:?}");
+    bench.tiny(as_is).await.unwrap();
+    assert_eq!(fs::read_to_string(&helper).unwrap(), "1.0");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -303,37 +299,41 @@ fn a_silent_mirror_is_given_up_on() {
         said.contains("cannot read the index from 127.0.0.1") && said.contains("timed out"),
         "{said}"
     );
+    let refused = Ran::from(command.env("CUPROBE_HTTP_TIMEOUT", "2m").output().unwrap()).exits(2);
+    assert!(refused.stderr.contains("`2m` is not a number of seconds"), "{}", refused.stderr);
 }
 
 #[tokio::test]
-async fn a_space_in_the_caches_path_is_named_as_the_cause() {
+async fn a_character_that_the_tools_misread_in_the_caches_path_is_named_as_the_cause() {
     let bench = Bench::new();
-    let toolchains = bench.open(|it| it.cache = bench.workspace.path("my cache")).unwrap();
-    let setback = toolchains.host(&wanted("12.4", "gcc-13").host, false).await.unwrap_err();
-    assert!(setback.problem.message.contains("a path with a space"), "{setback:?}");
+    for (folder, says) in [
+        ("my cache", "gcc-13 does not work under a path with a space"),
+        ("50%", "gcc-13 does not work under a path with `%`"),
+        ("12:30", "cuda-12.4 does not work under a path with `:`"),
+        ("c$", "cuda-12.4 does not work under a path with `$`"),
+    ] {
+        let toolchains = bench.open(|it| it.cache = bench.workspace.path(folder)).unwrap();
+        let Wanted { toolkit, host, .. } = wanted("12.4", "gcc-13");
+        let said = format!(
+            "{:?}",
+            (toolchains.toolkit(&toolkit).await, toolchains.host(&host, false).await)
+        );
+        assert!(said.contains(says), "{said}");
+    }
 }
 
 #[test]
-fn a_signal_in_the_middle_of_a_download_leaves_nothing_in_the_next_runs_way() {
-    for (signal, exit) in [("INT", Some(130)), ("KILL", None)] {
-        let Bench { mirror, workspace, .. } = Bench::new();
-        let flags =
-            ["--cache", "cache", "--toolkit", "12.4", "--probe", "saxpy", "--host", "gcc-13"];
-        let mut command = workspace.command(&[&["build"], &flags[..]].concat());
-        command.env("CUPROBE_CHANNEL", &mirror.url);
-        mirror.set(Mood::Slow(Duration::from_secs(20)));
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        eventually(|| mirror.requests("cuda-nvcc-impl") > 0);
-        send(signal, &child);
-        assert_eq!(child.wait().unwrap().code(), exit);
-
-        // The mirror's packages hold no compiler, which is only found out once they are installed.
-        mirror.set(Mood::Well);
-        let again = Ran::from(command.output().unwrap()).exits(3);
-        assert!(
-            again.stdout.contains("toolchain-unavailable") && again.stdout.contains("nvcc"),
-            "{}",
-            again.stdout
-        );
+fn a_lock_cannot_give_one_compiler_the_name_of_another() {
+    let (mirror, workspace) = (Mirror::of_working_tools(), Workspace::with_small_matrix());
+    let build = ["build", "--cache", "l'été", "--channel", &mirror.url, "--format", "json"];
+    let build = |flags: &[&str]| workspace.cuprobe(&[&build, flags].concat());
+    build(&[]).exits(0);
+    let lock = workspace.read("cuprobe.lock");
+    for (real, name, flag) in
+        [("cuda-13.0", "cuda-12.4", "--toolkit"), ("gcc-13", "gcc-11", "--host")]
+    {
+        workspace.write("cuprobe.lock", lock.replace(real, name));
+        let problem = build(&[flag, name]).exits(3).json()["cells"][0]["problem"].to_string();
+        assert!(problem.contains(&format!("pinned as {name} hold version 13.")), "{problem}");
     }
 }

@@ -13,7 +13,10 @@ use cuprobe::{
     },
 };
 
-use crate::support::{Workspace, shared_cache};
+use crate::{
+    mirror::{Mirror, Mood},
+    support::{Ran, Workspace, commands_in, shared_cache},
+};
 
 pub fn settings(cache: PathBuf) -> Settings {
     let channel = std::env::var("CUPROBE_CHANNEL").ok();
@@ -195,4 +198,54 @@ async fn programs_are_installed_on_demand() {
     for program in programs {
         succeeds(Command::new(program).arg("--version"));
     }
+}
+
+#[test]
+fn the_guides_commands_work() {
+    let (mirror, workspace) = (Mirror::of_working_tools(), Workspace::with_small_matrix());
+    mirror.copy_to(&workspace, "srv/conda-forge");
+    let mut commands = commands_in("docs/toolchains.md").into_iter();
+    let mut next = |expected: &str| {
+        let line = commands.next().unwrap();
+        assert!(line.contains(expected), "{line}");
+        let line = line.replace("https://mirror.example.com/conda-forge", &mirror.url);
+        let mut shell = workspace.terminal(&line.replace("/srv/", "srv/"));
+        shell.env("CUPROBE_CACHE", "cache").env("CUPROBE_CHANNEL", &mirror.url);
+        Ran::from(shell.output().unwrap()).exits(0).stdout
+    };
+    let lock = || workspace.read("cuprobe.lock");
+    let is_installed =
+        || workspace.path("cache/toolchains/prefixes").read_dir().unwrap().count() > 0;
+    let forget = || std::fs::remove_dir_all(workspace.path("cache/toolchains")).unwrap();
+
+    assert!(next("cuprobe plan").contains("cuda-13.0"));
+    next("cuprobe run");
+    let first = lock();
+    mirror.publish("cuda-cccl", "13.0.99", &[]);
+    next("--locked");
+    assert_eq!(lock(), first);
+    next("--update");
+    assert!(lock().contains("cuda-cccl-13.0.99"));
+
+    next("cuprobe build");
+    mirror.set(Mood::Down);
+    next("--offline");
+
+    mirror.set(Mood::Well);
+    forget();
+    next("--channel https://");
+    mirror.set(Mood::Down);
+    forget();
+    workspace.write("cuprobe.lock", first);
+    next("--channel /srv/");
+
+    assert!(next("cuprobe detect").contains("Host compilers"));
+    assert!(next("--format json").contains("\"toolkits\""));
+
+    assert!(next("cuprobe cache").contains("is trimmed to 30 GB"));
+    assert!(next("cuprobe cache prune").starts_with("Freed 0 B"));
+    assert!(next("--max-size").starts_with("Freed 0 B"));
+    assert!(!next("--steps").starts_with("Freed 0 B") && is_installed());
+    next("--all");
+    assert!(!is_installed() && commands.next().is_none());
 }

@@ -30,7 +30,7 @@ impl Toolchains {
             ToolkitSpec::Series(_) | ToolkitSpec::Installed => return None,
         };
         let recipe = Recipe::toolkit(&version);
-        self.store.installed(&recipe, &self.pins.known(&recipe)?).map(Arc::new).map(Ok)
+        self.store.look_into(&recipe, &self.pins.known(&recipe)?).map(Arc::new).map(Ok)
     }
 
     /// What a run would install, found with no use of the channel.
@@ -49,7 +49,7 @@ impl Toolchains {
             let bytes = match pins {
                 Some(pins) if self.store.has(&recipe, &pins) => return None,
                 Some(pins) => (pins.into_iter())
-                    .filter(|pin| self.store.lacks(pin) && counted.insert(pin.clone()))
+                    .filter(|pin| self.store.packages.lacks(pin) && counted.insert(pin.clone()))
                     .map(|pin| pin.bytes)
                     .sum(),
                 None => recipe.rough_megabytes * 1_000_000,

@@ -8,7 +8,7 @@ mod recipes;
 use std::{
     collections::{BTreeMap, HashSet},
     fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -17,8 +17,8 @@ use futures::future::join_all;
 use recipes::{host_recipe, libraries, recipes};
 
 use super::{
-    Host, HostSpec, INSTALL_FAILED, Library, Settings, SettingsError, Toolchain, Toolkit,
-    ToolkitSpec, UNAVAILABLE, Wanted,
+    BROKEN, Host, HostSpec, Library, Settings, SettingsError, Toolchain, Toolkit, ToolkitSpec,
+    UNAVAILABLE, Wanted,
     channel::Channel,
     library::Known,
     links,
@@ -30,7 +30,7 @@ use super::{
     tool::Origin,
 };
 use crate::{
-    cache::{FileHashes, HASHES, TOOLCHAINS, WORK},
+    cache::{FileHashes, HASHES, INDEXES, TOOLCHAINS, WORK},
     cuda::{
         status::Setback,
         version::{Family, Version},
@@ -57,11 +57,10 @@ impl Toolchains {
     pub fn open(settings: Settings, events: Events) -> Result<Self, SettingsError> {
         let folder = settings.cache.join(TOOLCHAINS);
         // Prefixes have their path baked in, and a link may lead here from another cache.
-        let real = folder
-            .canonicalize()
-            .or_else(|_| fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()));
+        let real = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
+        // A plan can do without the folder, and an install will say why it cannot be written.
         let folder = real.unwrap_or(folder);
-        let channel = Arc::new(Channel::new(&settings, folder.join("repodata"))?);
+        let channel = Arc::new(Channel::new(&settings, folder.join(INDEXES))?);
         let store = Arc::new(Store::new(folder.clone(), channel.clone(), events.clone()));
         let scratch = folder.join(WORK);
         let hashes = Arc::new(FileHashes::kept_in(folder.join(HASHES)));
@@ -177,14 +176,18 @@ impl Toolchains {
             if let ToolkitSpec::Path(path) = spec {
                 return Toolkit::identify(path, Origin::Machine, &self.hashes).await.map(Arc::new);
             }
-            let recipe =
-                Recipe::toolkit(&self.release(spec).await?.ok_or_else(|| not_single(spec))?);
+            let release = self.release(spec).await?.ok_or_else(|| not_single(spec))?;
+            let recipe = Recipe::toolkit(&release);
             let pins = self.pins.of(&recipe).await?;
             let origin = Origin::Installed(&pins);
             let identify = |prefix: PathBuf| async move {
                 Toolkit::identify(&prefix, origin, &self.hashes).await
             };
-            self.store.install(&recipe, &pins, identify).await.map(Arc::new)
+            let toolkit = self.store.install(&recipe, &pins, identify).await?;
+            match toolkit.version.release() == release.release() {
+                true => Ok(Arc::new(toolkit)),
+                false => Err(mispinned(&recipe, &toolkit.version)),
+            }
         };
         self.toolkits.get(spec, provide).await
     }
@@ -201,20 +204,8 @@ impl Toolchains {
                 (HostSpec::Path(path), _) => {
                     Host::identify(path, Origin::Machine, &self.scratch, &self.hashes).await
                 }
-                (HostSpec::Package { family, .. }, Some(recipe)) => {
-                    refuse_spaces(self.store.folder())?;
-                    let pins = self.pins.of(recipe).await?;
-                    let origin = Origin::Installed(&pins);
-                    let identify = |prefix: PathBuf| async move {
-                        Host::identify(
-                            &prefix.join(compiler_file(*family)),
-                            origin,
-                            &self.scratch,
-                            &self.hashes,
-                        )
-                        .await
-                    };
-                    self.store.install(recipe, &pins, identify).await
+                (HostSpec::Package { family, version, .. }, Some(recipe)) => {
+                    self.install_host(recipe, *family, version).await
                 }
                 (HostSpec::Windows(_), _) => Err(not_on_windows(spec)),
                 _ => Err(self.installed_hosts().await.err().unwrap_or_else(|| not_single(spec))),
@@ -222,6 +213,25 @@ impl Toolchains {
             host.map(Arc::new)
         };
         self.hosts.get(&key, provide).await
+    }
+
+    async fn install_host(
+        &self,
+        recipe: &Recipe,
+        family: Family,
+        version: &Version,
+    ) -> Result<Host, Setback> {
+        let pins = self.pins.of(recipe).await?;
+        let origin = Origin::Installed(&pins);
+        let identify = |prefix: PathBuf| async move {
+            let compiler = prefix.join(compiler_file(family));
+            Host::identify(&compiler, origin, &self.scratch, &self.hashes).await
+        };
+        let host = self.store.install(recipe, &pins, identify).await?;
+        match host.family == family && host.version.is_within(version) {
+            true => Ok(host),
+            false => Err(mispinned(recipe, &host.version)),
+        }
     }
 
     async fn library(
@@ -248,16 +258,10 @@ impl Toolchains {
     }
 }
 
-/// conda-forge's compilers have their prefix, unquoted, in their specs and configuration files.
-fn refuse_spaces(store: &Path) -> Result<(), Setback> {
-    if !store.to_string_lossy().contains(char::is_whitespace) {
-        return Ok(());
-    }
-    let message = format!(
-        "host compilers cannot be installed under a path with a space: {}",
-        store.display()
-    );
-    Err(setback(INSTALL_FAILED, message, "Name another folder with --cache"))
+/// A lock that was edited or badly merged must not give one compiler's verdicts under another's name.
+fn mispinned(recipe: &Recipe, found: &Version) -> Setback {
+    let message = format!("the packages that are pinned as {} hold version {found}", recipe.name);
+    setback(BROKEN, message, "Pin it anew with --update")
 }
 
 fn not_on_windows(host: &HostSpec) -> Setback {
