@@ -200,7 +200,7 @@ fn bad_input_is_refused_with_its_place_and_the_nearest_word() {
         ("expect: {probe: 'saxy*', status: passed}", &[], "1:17: unknown probe `saxy*`; did you"),
         ("{toolkits: 12.x, exclude: {toolkit: '13.?'}}", &[], "unknown toolkit `13.?`"),
         ("exclude: {host: clang>=14}", &[], "unknown host `clang>=14`"),
-        ("exclude: {host: gxx>=14}", &[], "is not a range"),
+        ("exclude: {host: gcx>=14}", &[], "is not a range"),
         ("exclude: {toolkit: '>twelve'}", &[], "is not a range"),
         ("expect: {status: pased}", &[], "did you mean `passed`?"),
         ("expect: {host: gcc-13}", &[], "needs a `status`"),
