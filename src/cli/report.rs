@@ -1,6 +1,9 @@
 //! `cuprobe report`: renders stored results again.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::LazyCell,
+    path::{Path, PathBuf},
+};
 
 use super::{
     exit::{Exit, Outcome, Stop},
@@ -75,13 +78,14 @@ pub fn load_baseline(path: &Path, new: &Results) -> Result<Results, Stop> {
 /// Oldest first, and each run once: a folder of reports also holds `latest`, the current run, later
 /// ones and audits.
 fn load_history(paths: &[PathBuf], current: &Results) -> Result<Vec<Results>, Stop> {
+    let current = LazyCell::new(|| current.for_trends());
     let mut history: Vec<Results> = Vec::new();
     for path in paths.iter().flat_map(|path| Results::stored_under(path)) {
-        let run = load(&path)?;
+        let run = load(&path)?.for_trends();
         let is_same = |other: &Results| other.started == run.started && other.cells == run.cells;
         let leads_up =
             run.started <= current.started && run.audit.is_some() == current.audit.is_some();
-        if leads_up && !is_same(current) && !history.iter().any(is_same) {
+        if leads_up && !is_same(&current) && !history.iter().any(is_same) {
             history.push(run);
         }
     }

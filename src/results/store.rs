@@ -1,13 +1,13 @@
 //! Reads and writes `results.json`.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use super::{FORMAT, Results, cell::deciding};
+use super::{CellResult, FORMAT, Results, Run, Timing, cell::deciding};
 use crate::files::stream_atomically;
 
 pub const RESULTS_FILE: &str = "results.json";
@@ -51,6 +51,37 @@ impl Results {
         let children = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
         let reports: Vec<PathBuf> = children.filter(|child| is_report(child)).collect();
         if reports.is_empty() || is_report(path) { vec![path.to_owned()] } else { reports }
+    }
+
+    /// Only statuses and median times, so that a year of nights fits in memory.
+    pub fn for_trends(&self) -> Self {
+        let timing = |timing: &Timing| Timing {
+            name: timing.name.clone(),
+            median_us: timing.typical_us(),
+            throttled: timing.throttled,
+            ..Timing::default()
+        };
+        let run = |run: &Run| Run {
+            gpu: run.gpu.clone(),
+            problem: None,
+            timings: run.timings.iter().map(timing).collect(),
+            metrics: Vec::new(),
+            digests: BTreeMap::new(),
+            log: String::new(),
+            ..*run
+        };
+        let cell = |cell: &CellResult| CellResult {
+            id: cell.id.clone(),
+            runs: cell.runs.iter().filter(|it| !it.timings.is_empty()).map(run).collect(),
+            ..CellResult::new(cell.labels.clone(), cell.status, None)
+        };
+        Self {
+            started: self.started.clone(),
+            gpus: self.gpus.clone(),
+            audit: self.audit.clone(),
+            cells: self.cells.iter().map(cell).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
