@@ -246,6 +246,9 @@ impl<'a> Judge<'a> {
                 *proved.entry((axis, cell.labels.on(axis))).or_default() |= covered;
             }
         }
+        if !results.request.named.is_empty() && proved.values().all(|covered| !covered) {
+            return self.refuse("no cell was built", None);
+        }
         for Named { axis, name, labels } in &results.request.named {
             let found: Vec<bool> =
                 labels.iter().filter_map(|label| proved.get(&(*axis, label)).copied()).collect();

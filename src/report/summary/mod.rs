@@ -36,10 +36,17 @@ pub fn of_run(results: &Results, verdict: &Verdict, history: &[Results]) -> Docu
         return audit::of_audit(results, audit, verdict);
     }
     let space = Space::of(results);
+    let mut notices = notices(results);
+    if results.baseline.as_ref().is_some_and(|baseline| baseline.cells == 0)
+        && !results.cells.is_empty()
+    {
+        notices
+            .push(Tone::Caution.say("Nothing was compared: the baseline has none of these cells."));
+    }
     Document {
         title: Some(Tone::Strong.say("cuprobe report")),
         subtitle: Some(Tone::Quiet.say(subtitle(results))),
-        notices: notices(results),
+        notices,
         verdict: Some(banner(results, verdict)),
         sections: sections([
             ("grid", "Compatibility", grid::blocks(&space)),

@@ -152,6 +152,8 @@ fn diff_claims_no_more_than_it_compared() {
         assert!(stdout.contains(says), "{stdout}");
     }
     workspace.cuprobe(&["diff", "old", "audit"]).exits(2);
+    let gated = workspace.cuprobe(&["report", "old", "--baseline", "none"]).stdout;
+    assert!(gated.starts_with("Nothing was compared"), "{gated}");
 }
 
 #[test]

@@ -190,6 +190,11 @@ fn what_was_named_must_be_built_somewhere_or_be_covered() {
 #[test]
 fn a_run_that_proved_nothing_does_not_hold() {
     assert_eq!(judge(&results([])).conclusion, DoesNotHold);
+    let mut unbuilt = results([refused()]);
+    let named = |axis, name: &str| Named { axis, name: name.into(), labels: vec![name.into()] };
+    unbuilt.request.named = vec![named(Axis::Toolkit, "12.4"), named(Axis::Host, "gcc-13")];
+    let reasons = judge(&unbuilt).reasons.into_iter().map(|reason| reason.text);
+    assert_eq!(Vec::from_iter(reasons), ["no cell was built"]);
     let no_image = ending(A100, Mode::Normal, Incompatible, "no-kernel-image");
     let verdict = judge(&results([ran(CELL, [pass(H100), no_image])]));
     assert_eq!(verdict.conclusion, DoesNotHold);
