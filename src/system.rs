@@ -48,6 +48,7 @@ mod platform {
         process::ExitStatus,
     };
 
+    use futures::future::OptionFuture;
     use nvml_wrapper::{Device, EventSet, bitmasks::event::EventTypes, error::NvmlError};
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::signal::unix::{SignalKind, signal};
@@ -166,13 +167,20 @@ mod platform {
     pub fn interruption() -> io::Result<impl Future<Output = ()>> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        let mut hangup = signal(SignalKind::hangup())?;
+        let mut hangup = (!ignores_hangups()).then(|| signal(SignalKind::hangup())).transpose()?;
         Ok(async move {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
-                _ = hangup.recv() => {}
+                Some(_) = OptionFuture::from(hangup.as_mut().map(|it| it.recv())) => {}
             }
         })
+    }
+
+    /// As it does under `nohup`.
+    fn ignores_hangups() -> bool {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        mask.and_then(|it| u64::from_str_radix(it.trim(), 16).ok()).is_some_and(|it| it & 1 == 1)
     }
 }

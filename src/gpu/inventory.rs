@@ -25,14 +25,15 @@ pub struct Inventory {
 impl Inventory {
     /// Empty on a machine without an NVIDIA driver. A driver that does not work is a problem.
     pub fn take() -> Result<Self, Problem> {
-        let hidden = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES").ok();
         let gpus = match Driver::start() {
             Ok(driver) => list(driver).map_err(|error| broken(error.to_string()))?,
             Err(Absence::Broken(error)) => return Err(broken(error.to_string())),
-            Err(Absence::NoDevice) if hidden => Vec::new(),
+            Err(Absence::NoDevice) if visible.as_deref().is_some_and(hides_all) => Vec::new(),
             Err(Absence::NoDevice) => {
+                let among = visible.map(|it| format!(" among CUDA_VISIBLE_DEVICES={it}"));
                 let reason = monitor::nvml().err().map(|error| format!(": {error}"));
-                let reason = reason.unwrap_or_default();
+                let reason: String = among.into_iter().chain(reason).collect();
                 return Err(broken(format!("the driver is installed and finds no GPU{reason}")));
             }
             Err(Absence::NotInstalled) => match system::nvidia_module_version() {
@@ -92,6 +93,11 @@ impl Inventory {
         Problem::new(Stage::Load, MISSING_GPU, format!("{request}, and CUDA sees {visible}"))
             .with_fix("Check `--gpu` and CUDA_VISIBLE_DEVICES, or build only with `--gpu none`.")
     }
+}
+
+/// As an empty `CUDA_VISIBLE_DEVICES` does, or `-1`. A scheduler's `0` promises a GPU.
+fn hides_all(visible: &str) -> bool {
+    !matches!(visible.split(',').next().map(str::parse), Some(Ok(GpuChoice::Named(_))))
 }
 
 fn list(driver: &'static Driver) -> Result<Vec<Gpu>, DriverError> {

@@ -24,7 +24,7 @@ fn start_reaper(scratch: Option<&Path>) -> io::Result<Child> {
 /// A new folder in `parent`. However this process ends, the folder goes, and so does every process
 /// that was given a `TMPDIR` in it.
 pub fn scratch_folder(parent: &Path) -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("cuprobe-").rand_bytes(10).tempdir_in(parent)?;
+    let folder = system::private_folder_in(parent)?;
     // Its pipe stays open until this process ends.
     mem::forget(start_reaper(Some(folder.path())));
     Ok(folder)

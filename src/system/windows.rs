@@ -50,8 +50,8 @@ pub fn connect(_socket: &Path) -> io::Result<File> {
     unsupported()
 }
 
-pub fn private_folder_in(_parent: &Path) -> io::Result<tempfile::TempDir> {
-    unsupported()
+pub fn private_folder_in(parent: &Path) -> io::Result<tempfile::TempDir> {
+    tempfile::tempdir_in(parent)
 }
 
 pub fn copy_as_writable(file: &Path, copy: &Path) -> io::Result<()> {

@@ -1,6 +1,9 @@
-//! Probes that fork, hang or print gigabytes, run on a stand-in for a driver.
+//! Probes that fork, hang or print gigabytes, and GPUs that are lost, on a stand-in for a driver.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
 
 use cuprobe::results::Results;
 
@@ -58,7 +61,7 @@ fn a_probe_that_hangs_fails_and_is_ended() {
 
 #[test]
 fn a_signal_while_a_probe_runs_leaves_nothing_and_no_verdict() {
-    for signal in ["INT", "TERM", "KILL"] {
+    for signal in ["INT", "TERM", "HUP", "KILL"] {
         let (workspace, mut run) = prepare(&["hang"], 600, 202);
         let output = || fs::File::create(workspace.path("output")).unwrap();
         let mut child = run.stdout(output()).stderr(output()).spawn().unwrap();
@@ -67,5 +70,27 @@ fn a_signal_while_a_probe_runs_leaves_nothing_and_no_verdict() {
         assert!(!child.wait().unwrap().success());
         assert!(Results::load(workspace.path("out")).unwrap().partial, "{signal}");
         nothing_is_left(&workspace, 1);
+    }
+}
+
+#[test]
+fn a_run_under_nohup_outlasts_a_hangup() {
+    let (workspace, run) = prepare(&["hang"], 3, 203);
+    let mut nohup = Command::new("nohup");
+    nohup.arg(run.get_program()).args(run.get_args()).current_dir(workspace.path(""));
+    nohup.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let child = nohup.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually(|| workspace.read("ids").ends_with('\n'));
+    send("HUP", &child);
+    Ran::from(child.wait_with_output().unwrap()).exits(1);
+}
+
+#[test]
+fn a_gpu_that_the_environment_names_and_the_driver_lacks_is_an_error() {
+    for (visible, exit) in [("", 0), ("-1", 0), ("NoDevFiles", 0), ("0", 3), ("GPU-5e8f,1", 3)] {
+        let (_workspace, mut run) = prepare(&["hang"], 3, 204);
+        run.args(["--gpu", "auto"]).env("GPUS_ARE_LOST", "1").env("CUDA_VISIBLE_DEVICES", visible);
+        let ran = Ran::from(run.output().unwrap()).exits(exit);
+        assert_eq!(ran.stdout.contains("finds no GPU"), exit == 3, "{}", ran.stdout);
     }
 }
