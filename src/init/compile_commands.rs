@@ -34,12 +34,21 @@ struct Entry {
     arguments: Option<Vec<String>>,
 }
 
+impl Entry {
+    /// Most commands are the host compiler's, and not worth cutting into words.
+    fn may_be_cuda(&self) -> bool {
+        let names_compiler =
+            |line: &String| ["nvcc", "NVCC", "clang"].iter().any(|it| line.contains(it));
+        self.file.ends_with(".cu") || self.command.as_ref().is_none_or(names_compiler)
+    }
+}
+
 pub fn read(file: &Path, findings: &mut Findings) -> Result<(), InputError> {
     let entries: Vec<Entry> = serde_json::from_str(&files::read(file)?)
         .map_err(|error| files::fault(file, format_args!("not a compilation database: {error}")))?;
     let mut by_archs: IndexMap<ArchList, Vec<(PathBuf, BuildOptions)>> = IndexMap::new();
     let mut without_source = None;
-    for entry in entries {
+    for entry in entries.into_iter().filter(Entry::may_be_cuda) {
         let listed = entry.arguments.map(|words| vec![words]);
         let Some(commands) = listed.or_else(|| shell::commands(&entry.command?)) else {
             findings.note(

@@ -17,7 +17,10 @@ mod script;
 mod shell;
 mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use files::Kind;
 use indexmap::{IndexMap, IndexSet};
@@ -50,6 +53,8 @@ struct Findings {
     toolkit: Option<Version>,
     /// The first project in which no command for CUDA was found.
     unfollowed: Option<Project>,
+    /// What each include folder, named from a folder, has led to. Thousands of commands repeat them.
+    include_dirs: HashMap<(String, PathBuf), Option<String>>,
     /// What was not read, each with the files that have it.
     unread: IndexMap<String, IndexSet<String>>,
 }

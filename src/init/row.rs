@@ -43,16 +43,9 @@ impl Findings {
     pub fn take_in(&mut self, mut reading: Reading, file: &Path, folder: &Path) -> Reading {
         reading.unread.drain(..).for_each(|what| self.note(file, &what));
         let options = &mut reading.configuration.options;
-        let mut located = |path: &String| match files::locate(path, folder) {
-            _ if is_in_toolkit(path) => None,
-            Some(found) => Some(found.display().to_string()).filter(|it| !is_in_toolkit(it)),
-            None => {
-                self.note(file, &format!("the include folder `{path}`: it is not on this machine"));
-                None
-            }
-        };
+        let named = options.list(Key::IncludeDirs).iter();
         let include_dirs: IndexSet<_> =
-            options.list(Key::IncludeDirs).iter().filter_map(&mut located).collect();
+            named.filter_map(|path| self.include_dir(path, file, folder)).collect();
         replace(options, Key::IncludeDirs, Vec::from_iter(include_dirs));
         let defines = IndexSet::<_>::from_iter(options.list(Key::Defines).to_vec());
         replace(options, Key::Defines, Vec::from_iter(defines));
@@ -65,6 +58,23 @@ impl Findings {
             options.remove(Key::Flags);
         }
         reading
+    }
+
+    /// `None` for a folder of a toolkit, or one that is not there.
+    fn include_dir(&mut self, path: &str, file: &Path, folder: &Path) -> Option<String> {
+        let key = (path.to_owned(), folder.to_owned());
+        if let Some(known) = self.include_dirs.get(&key) {
+            return known.clone();
+        }
+        let found = match files::locate(path, folder) {
+            _ if is_in_toolkit(path) => None,
+            Some(found) => Some(found.display().to_string()).filter(|it| !is_in_toolkit(it)),
+            None => {
+                self.note(file, &format!("the include folder `{path}`: it is not on this machine"));
+                None
+            }
+        };
+        self.include_dirs.entry(key).or_insert(found).clone()
     }
 }
 

@@ -149,24 +149,40 @@ fn a_target_is_the_test_only_if_it_runs_something_and_builds_nothing() {
     }
 }
 
-#[test]
-fn a_makefile_s_draft_builds_and_its_test_needs_no_compiler() {
-    let makefile = "CUDA = /nowhere\n.PHONY: check tests\napp: a.cu\n\
-        \t$(CUDA)/bin/nvcc -arch=sm_80 -O2 $< -o $@ 2>&1\n\
-        tests:\n\t$(CUDA)/bin/nvcc -arch=sm_80 -O2 a.cu -o unit\n\
-        check: tests\n\t./unit && echo it ran";
+/// Builds the draft for a project whose program is in `a.cu`, and runs its test in what was built.
+fn build_and_test(name: &str, text: &str, make_flags: &str) -> Ran {
     let workspace = Workspace::new();
     workspace.write("app/a.cu", PROGRAM);
-    let draft = draft(&workspace.write("app/Makefile", makefile));
+    let draft = draft(&workspace.write(&format!("app/{name}"), text));
     assert_unread(&draft, &[]);
     workspace.write("app/matrix.yaml", &draft.text);
     let outcome =
         workspace.build(&["--matrix", "app/matrix.yaml", "--toolkit", "12.4"]).all_built();
 
     let built = outcome.programs.values().next().unwrap().parent().unwrap();
-    let test = matrix(&draft)["probes"][0]["test"].as_str().unwrap().to_owned();
-    let ran = Command::new("sh").args(["-c", &test]).current_dir(built).output().unwrap();
-    assert!(Ran::from(ran).exits(0).stdout.ends_with("it ran\n"));
+    let test = matrix(&draft)["probes"][0]["test"].as_str().unwrap().to_owned() + make_flags;
+    Ran::from(Command::new("sh").args(["-c", &test]).current_dir(built).output().unwrap())
+}
+
+#[test]
+#[ignore = "needs qmake"]
+fn a_qmake_project_s_draft_builds_and_its_test_needs_no_compiler() {
+    let project = "CONFIG -= qt\nCONFIG += testcase\nTARGET = unit\nCUDA = a.cu\n\
+        LIBS += -L$$(CUDA_PATH)/lib64 -lcudart_static -ldl -lrt -lpthread\n\
+        gpu.input = CUDA\ngpu.output = a.o\nQMAKE_EXTRA_COMPILERS += gpu\n\
+        gpu.commands = nvcc -arch=sm_80 -c ${QMAKE_FILE_IN} -o a.o 2>&1";
+    // The recipe names the folder of the build, which only a run on a GPU replaces.
+    let planned = build_and_test("app.pro", project, " --dry-run").exits(0).stdout;
+    assert!(planned.lines().count() == 1 && planned.contains("./unit"), "{planned}");
+}
+
+#[test]
+fn a_makefile_s_draft_builds_and_its_test_needs_no_compiler() {
+    let makefile = "CUDA = /nowhere\n.PHONY: check tests\napp: a.cu\n\
+        \t$(CUDA)/bin/nvcc -arch=sm_80 -O2 $< -o $@ 2>&1\n\
+        tests:\n\t$(CUDA)/bin/nvcc -arch=sm_80 -O2 a.cu -o unit\n\
+        check: tests\n\t./unit && echo it ran";
+    assert!(build_and_test("Makefile", makefile, "").exits(0).stdout.ends_with("it ran\n"));
 }
 
 #[test]
