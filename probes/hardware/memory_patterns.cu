@@ -9,9 +9,10 @@ namespace {
 const size_t CHUNK_WORDS = 128 * MIB / sizeof(Word);
 const int MOST_CHUNKS = 8192;
 
-// Plain allocations, in pieces so that fragmented memory serves too.
+// Plain allocations, in pieces so that fragmented memory serves too. Only the first must succeed.
 struct Chunks {
-  explicit Chunks(double bytes) : count(0) {
+  explicit Chunks(double bytes) : count(1) {
+    CUPROBE_CUDA(cudaMalloc(&words[0], CHUNK_WORDS * sizeof(Word)));
     while (count < MOST_CHUNKS && this->bytes() < bytes &&
            cudaMalloc(&words[count], CHUNK_WORDS * sizeof(Word)) == cudaSuccess)
       ++count;
@@ -43,7 +44,6 @@ CUPROBE(memory_patterns) {
     cuprobe::skip("this GPU shares the host's memory, which a full test would exhaust");
   const double free = free_bytes(), share = is_full ? 0.95 : 0.25;
   const Chunks chunks(share * free);
-  if (chunks.count == 0) cuprobe::skip("no memory could be allocated");
 
   // Noise, solid words, a checkerboard, and in full a bit that walks through each half word.
   Pattern patterns[3 + 32] = {NOISE, {0, 0}, {0x5555555555555555ull, 0}};

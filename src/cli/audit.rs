@@ -11,7 +11,7 @@ use clap::value_parser;
 use super::{
     Global,
     building::{BuildFlags, Site},
-    destination::DestinationFlags,
+    destination::{Destination, DestinationFlags},
     exit::{Outcome, Stop},
     matrix_flags::MatrixFlags,
     progress::Progress,
@@ -78,35 +78,69 @@ impl Args {
         let site = Site::open(global, progress.events())?;
         let mut results = self.begin();
         results.request.gpus_named = choice != GpuChoice::All;
-        let census = if self.slurm.is_wanted { Census::default() } else { Census::take(&choice) };
-        let has_gpus = self.slurm.is_wanted || !census.chosen.is_empty();
-        for problem in &census.problems {
-            results.add_node_error(&system::node_name(), problem.clone());
-        }
-        let source = match &self.bundle {
+        let bundled = match &self.bundle {
             Some(path) => Some(self.open_bundle(path, &site, &mut results)?),
-            None => self.plan(&site, has_gpus, &mut results).await?,
+            None => self.matrix().read(site.cache.folder()).map(|_| None)?,
         };
-
-        let slurm = self.slurm.connect_if_wanted(&site).await?;
-        let mut interruption = pin!(system::interruption().map_err(Stop::machine)?);
-        let destination = self.destination.open(&results)?;
-        if let Some(source) = source.filter(|_| has_gpus) {
-            let programs = built(source, &site.events, &mut results, &mut interruption).await;
-            let (settings, scratch) = (self.settings(), site.work.path());
-            let auditor = Auditor { settings, census: &census, scratch, events: &site.events };
-            match slurm {
-                _ if results.partial => {}
-                Some(slurm) => results = slurm.audit(programs, settings, results).await,
-                None => auditor.examine(programs, &mut results, interruption).await,
-            }
-        }
+        let destination = match self.slurm.is_wanted {
+            true => self.audit_cluster(bundled, &site, &mut results).await?,
+            false => self.audit_this_node(bundled, &choice, &site, &mut results).await?,
+        };
         results.seconds = started.elapsed().as_secs_f64();
-        results.baseline = baseline.map(|it| compare(&it, &results, Threshold::default()));
+        results.baseline = baseline.map(|mut baseline| {
+            baseline.keep_nodes_of(&results);
+            compare(&baseline, &results, Threshold::default())
+        });
         drop(progress);
         let exit = destination.finish(&results, &site.events);
         site.close();
         exit
+    }
+
+    async fn audit_this_node(
+        &self,
+        bundled: Option<Source>,
+        choice: &GpuChoice,
+        site: &Site,
+        results: &mut Results,
+    ) -> Result<Destination, Stop> {
+        // A sick GPU can hang the first call of the driver, or take the node down. What is left in
+        // the folder then must name the node, and must not be its last audit.
+        let (node, mut unfinished) = (system::node_name(), results.clone());
+        unfinished.add_node_error(&node, lab::unfinished());
+        let destination = self.destination.open(&unfinished)?;
+
+        let census = Census::take(choice);
+        census.problems.iter().for_each(|problem| results.add_node_error(&node, problem.clone()));
+        if census.chosen.is_empty() {
+            return Ok(destination);
+        }
+        let source = self.source(bundled, site, results).await?;
+        let mut interruption = pin!(system::interruption().map_err(Stop::machine)?);
+        if let Some(programs) = built(source, &site.events, results, &mut interruption).await {
+            let (settings, scratch) = (self.settings(), site.work.path());
+            let auditor = Auditor { settings, census: &census, scratch, events: &site.events };
+            auditor.examine(&programs, results, interruption).await;
+        }
+        if results.partial {
+            results.add_node_error(&node, lab::unfinished());
+        }
+        Ok(destination)
+    }
+
+    async fn audit_cluster(
+        &self,
+        bundled: Option<Source>,
+        site: &Site,
+        results: &mut Results,
+    ) -> Result<Destination, Stop> {
+        let source = self.source(bundled, site, results).await?;
+        let slurm = self.slurm.connect(site, None).await?;
+        let destination = self.destination.open(results)?;
+        if let Some(programs) = built(source, &site.events, results, slurm.interruption()).await {
+            *results = slurm.audit(programs, self.settings(), results.clone()).await;
+        }
+        Ok(destination)
     }
 
     fn settings(&self) -> Settings {
@@ -139,17 +173,17 @@ impl Args {
         MatrixFlags::built_in(lab::PROFILE, self.toolkit.clone(), hosts, self.gpu.clone())
     }
 
-    /// Checks the flags, and installs nothing for a machine that has no GPU to audit.
-    async fn plan(
+    /// The bundle's programs, or else the plan for building them.
+    async fn source(
         &self,
+        bundled: Option<Source>,
         site: &Site,
-        has_gpus: bool,
         results: &mut Results,
-    ) -> Result<Option<Source>, Stop> {
-        let flags = BuildFlags::new(self.matrix(), self.toolchain.clone());
-        if !has_gpus {
-            return flags.matrix.read(site.cache.folder()).map(|_| None);
+    ) -> Result<Source, Stop> {
+        if let Some(source) = bundled {
+            return Ok(source);
         }
+        let flags = BuildFlags::new(self.matrix(), self.toolchain.clone());
         let mut planned = flags.plan(site).await?;
         let cells = &mut planned.plan.cells;
         if let Some(is_chosen) = lab::choose_cells(cells.iter().map(|cell| &cell.labels)) {
@@ -157,7 +191,7 @@ impl Args {
         }
         let builder = flags.builder(site, &planned, true).await?;
         results.request.sources = planned.plan.request.sources;
-        Ok(Some(Source::Build(builder, planned.plan.cells)))
+        Ok(Source::Build(builder, planned.plan.cells))
     }
 
     fn open_bundle(&self, path: &Path, site: &Site, results: &mut Results) -> Result<Source, Stop> {
@@ -179,17 +213,18 @@ impl Args {
 }
 
 /// Builds everything before anything runs: a GPU is found free just before it is loaded, and no
-/// compiler competes with a measurement.
+/// compiler competes with a measurement. `None` if it is interrupted.
 async fn built(
     source: Source,
     events: &Events,
     results: &mut Results,
     interruption: impl Future<Output = ()>,
-) -> Vec<Built> {
+) -> Option<Vec<Built>> {
     if let Source::Bundle(configurations) = source {
-        return configurations;
+        return Some(configurations);
     }
     let later = Gpus::elsewhere(events.clone());
     run::carry_out(source, &later, None, results, |_| (), interruption).await;
-    later.put_aside(&std::mem::take(&mut results.cells))
+    let cells = std::mem::take(&mut results.cells);
+    (!results.partial).then(|| later.put_aside(&cells))
 }

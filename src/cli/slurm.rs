@@ -62,12 +62,11 @@ pub struct SlurmRunFlags {
 }
 
 impl SlurmFlags {
-    /// `None` without `--slurm`.
-    pub async fn connect_if_wanted(&self, site: &Site) -> Result<Option<Slurm>, Stop> {
-        if self.is_wanted { self.connect(site, None).await.map(Some) } else { Ok(None) }
-    }
-
-    async fn connect(&self, site: &Site, build_partition: Option<String>) -> Result<Slurm, Stop> {
+    pub async fn connect(
+        &self,
+        site: &Site,
+        build_partition: Option<String>,
+    ) -> Result<Slurm, Stop> {
         let usual = env::var("SBATCH_PARTITION").ok().filter(|name| !name.is_empty());
         let named = [
             ("partition", &self.partition.clone().or(usual)),

@@ -79,6 +79,8 @@ fn unseen(counted: &[Counted], seen: &[&str], is_narrowed: bool) -> Vec<Problem>
     for (index, gpu) in counted.iter().enumerate() {
         let uuids = match gpu {
             Ok(uuids) => uuids,
+            // NVML also counts the GPUs that a scheduler gave to other jobs.
+            Err(NvmlError::NoPermission) if is_narrowed => continue,
             Err(error) => {
                 problems
                     .push(missing(format!("NVML counts GPU {index} and cannot open it: {error}")));
@@ -111,5 +113,7 @@ mod tests {
         assert_eq!(slice.fix.as_deref(), Some("Audit it with CUDA_VISIBLE_DEVICES=MIG-c."));
         assert_eq!(unseen(&counted, &["GPU-a"], true), found[..1]);
         assert_eq!(unseen(&counted[..1], &["GPU-a"], false), []);
+        let forbidden = [Err(NvmlError::NoPermission)];
+        assert_eq!([true, false].map(|narrowed| unseen(&forbidden, &[], narrowed).len()), [0, 1]);
     }
 }

@@ -8,22 +8,27 @@ use crate::{
 
 /// Whatever is wrong comes with what to do about it.
 pub struct Finding {
+    status: Status,
     message: String,
-    wrong: Option<(Status, String)>,
+    fix: Option<String>,
     figure: Option<Figure>,
 }
 
 impl Finding {
     pub fn well(message: impl Into<String>) -> Self {
-        Self { message: message.into(), wrong: None, figure: None }
+        Self { status: Status::Passed, message: message.into(), fix: None, figure: None }
+    }
+
+    pub fn skipped(reason: impl Into<String>) -> Self {
+        Self { status: Status::Skipped, ..Self::well(reason) }
     }
 
     pub fn sick(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { wrong: Some((Status::Failed, fix.into())), ..Self::well(message) }
+        Self { status: Status::Failed, fix: Some(fix.into()), ..Self::well(message) }
     }
 
     pub fn unknown(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { wrong: Some((Status::Error, fix.into())), ..Self::well(message) }
+        Self { status: Status::Error, ..Self::sick(message, fix) }
     }
 
     pub fn showing(self, value: impl Into<f64>, unit: &str, limit: Option<f64>) -> Self {
@@ -34,16 +39,12 @@ impl Finding {
 }
 
 pub fn check(name: Topic, finding: Reading<Finding>) -> Check {
-    let Finding { message, wrong, figure } = match finding {
-        Ok(finding) => finding,
-        Err(Unread::Unavailable(message)) => {
-            return Check { name, status: Status::Skipped, message, fix: None, figure: None };
-        }
-        Err(Unread::Fault(message)) => Finding::unknown(
+    let Finding { status, message, fix, figure } = finding.unwrap_or_else(|unread| match unread {
+        Unread::Unavailable(reason) => Finding::skipped(reason),
+        Unread::Fault(message) => Finding::unknown(
             message,
             "See what `nvidia-smi -q` and the kernel's log say, then reset the GPU or reboot.",
         ),
-    };
-    let (status, fix) = wrong.unzip();
-    Check { name, status: status.unwrap_or(Status::Passed), message, fix, figure }
+    });
+    Check { name, status, message, fix, figure }
 }

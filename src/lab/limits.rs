@@ -18,7 +18,10 @@ const OPERATIONS: [(u32, u32, Option<u32>, Option<u32>); 9] = [
 ];
 
 /// Words in the names of models whose FP64 or tensor units are cut below their architecture's.
-const CUT_DOWN: [&str; 8] = ["H20", "H800", "GTX", "CMP", "T400", "T600", "T1000", "T1200"];
+const CUT_DOWN: &[&str] = &[
+    "H20", "H800", "GTX", "CMP", "MX450", "MX550", "T400", "T500", "T550", "T600", "T1000",
+    "T1200", "T2000",
+];
 
 /// GB/s of one PCIe lane, one way and after line coding, from Gen1 on.
 const LANE_SPEEDS: [f64; 6] = [0.25, 0.5, 0.985, 1.969, 3.938, 7.563];

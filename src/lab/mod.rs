@@ -21,14 +21,14 @@ use sensors::Sensors;
 
 use crate::{
     build::Built,
-    cuda::status::Status,
+    cuda::status::{Cause, Problem, Stage, Status},
     event::{Event, Events},
     gpu::GpuChoice,
     results::{
         CellResult, Gpu, Results,
         audit::{Audit, GpuAudit, Level, Topic},
     },
-    run::{self, Gpus, Source},
+    run::Gpus,
     system,
 };
 
@@ -53,6 +53,12 @@ impl Settings {
     }
 }
 
+/// What is held against a node until its audit has ended.
+pub fn unfinished() -> Problem {
+    Problem::new(Stage::Run, Cause::named("audit-unfinished"), "the audit did not end")
+        .with_fix("Audit the node again. If it hung or went down, read the kernel's log.")
+}
+
 /// One machine's audit.
 pub struct Auditor<'a> {
     pub settings: Settings,
@@ -71,9 +77,10 @@ struct Patient<'a> {
 
 impl Auditor<'_> {
     /// Runs the programs on the GPUs that nobody uses, and records each GPU's checks in `results`.
+    /// If `interruption` comes first, they are partial and hold the probes that had ended.
     pub async fn examine(
         &self,
-        mut configurations: Vec<Built>,
+        configurations: &[Built],
         results: &mut Results,
         interruption: impl Future<Output = ()>,
     ) {
@@ -92,20 +99,28 @@ impl Auditor<'_> {
         // The peer test uses every visible GPU, so all must be ours to load.
         let peers = (count == self.census.visible).then_some(count);
         let choice = if idle.is_empty() { GpuChoice::None } else { GpuChoice::Named(idle) };
-        for built in &mut configurations {
-            built.gpu = choice.clone();
-            programs::prepare(built, self.settings, peers, self.scratch);
-        }
+        let turns = programs::in_turn(configurations, self.settings, peers, self.scratch);
+        self.events.send(Event::Planned { cells: turns.len() });
 
         let gpus = Gpus::new(self.events.clone());
-        let source = Source::Bundle(configurations);
-        run::carry_out(source, &gpus, None, results, |_| (), interruption).await;
+        // All GPUs start each probe together, so that the load is on the whole machine at once.
+        let run = async {
+            for turn in turns {
+                results.cells.extend(gpus.finish(Built { gpu: choice.clone(), ..turn }).await);
+            }
+        };
+        results.partial = tokio::select! {
+            biased;
+            () = interruption => true,
+            () = run => false,
+        };
 
         let audit = |patient| self.audit(patient, &results.cells, peers.is_some());
         let audits: Vec<GpuAudit> = patients.into_iter().map(audit).collect();
         results.audit.get_or_insert_default().gpus = audits;
         results.gpus.clone_from(&self.census.chosen);
-        for problem in std::mem::take(&mut results.errors) {
+        let (_, problems) = gpus.used();
+        for problem in problems {
             results.add_node_error(&system::node_name(), problem);
         }
         results.cells.iter_mut().for_each(CellResult::keep_one_run_of_each_ending);

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     build::Built,
     gpu::{Job, Program},
-    results::{Labels, audit::Level},
+    results::{CellResult, Labels, audit::Level},
 };
 
 /// The probe that shows whether a toolkit's programs run.
@@ -32,25 +32,36 @@ pub fn choose_cells<'a>(
     })
 }
 
-/// `peers` is how many GPUs the peer test may use, if it may run.
-pub(super) fn prepare(built: &mut Built, settings: Settings, peers: Option<usize>, scratch: &Path) {
-    let mut programs = Vec::new();
-    for program in &built.programs {
-        for mut job in program.jobs.iter().cloned() {
-            let cell = built.cells.iter().find(|cell| cell.id == job.cell);
-            let probe = cell.map_or("", |cell| &cell.labels.probe);
-            match (probe, peers) {
-                (PEER, None) => continue,
-                (PEER, Some(count)) => job.needs.gpus = Some(count.max(2) as u32),
-                _ => give_arguments(&mut job, probe, settings, scratch),
+/// One cell at a time, in the order in which they run. In a process with others, a probe that fails
+/// is tried again alone, and a rare fault would pass. `peers` is how many GPUs the peer test may
+/// use, if it may run.
+pub(super) fn in_turn(
+    configurations: &[Built],
+    settings: Settings,
+    peers: Option<usize>,
+    scratch: &Path,
+) -> Vec<Built> {
+    let alone = |built: &Built, cell: &CellResult| {
+        let program = |program: &Program| {
+            let mut job = program.jobs.iter().find(|job| job.cell == cell.id)?.clone();
+            match cell.labels.probe.as_str() {
+                PEER => job.needs.gpus = Some(peers?.max(2) as u32),
+                probe => give_arguments(&mut job, probe, settings, scratch),
             }
-            // In company, a probe that fails is tried again alone, and a rare fault would pass.
-            let place = MEASUREMENTS.iter().position(|row| row.probe == probe);
-            programs.push((place, Program { jobs: vec![job], ..program.clone() }));
+            Some(Program { jobs: vec![job], ..program.clone() })
+        };
+        Built {
+            cells: vec![cell.clone()],
+            programs: built.programs.iter().filter_map(program).collect(),
+            gpu: built.gpu.clone(),
+            portable: built.portable.clone(),
         }
-    }
-    programs.sort_by_key(|(place, _)| *place);
-    built.programs = programs.into_iter().map(|(_, program)| program).collect();
+    };
+    let cells =
+        configurations.iter().flat_map(|built| built.cells.iter().map(move |it| (built, it)));
+    let mut cells = Vec::from_iter(cells);
+    cells.sort_by_key(|(_, cell)| MEASUREMENTS.iter().position(|it| it.probe == cell.labels.probe));
+    cells.into_iter().map(|(built, cell)| alone(built, cell)).collect()
 }
 
 fn give_arguments(job: &mut Job, probe: &str, settings: Settings, scratch: &Path) {
@@ -68,7 +79,7 @@ fn give_arguments(job: &mut Job, probe: &str, settings: Settings, scratch: &Path
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{cuda::status::Status, gpu::GpuChoice, results::CellResult};
+    use crate::{cuda::status::Status, gpu::GpuChoice};
 
     fn jobs(settings: Settings, peers: Option<usize>) -> Vec<Job> {
         let labels = |probe: &str| Labels { probe: probe.to_owned(), ..Labels::default() };
@@ -80,15 +91,16 @@ mod tests {
         let (folder, file, library_dirs, env, tests) = Default::default();
         let (toolkit, jobs) = ("12.4".parse().unwrap(), cells.iter().map(job).collect());
         let programs = vec![Program { folder, file, library_dirs, env, toolkit, jobs, tests }];
-        let mut built = Built {
+        let built = Built {
             portable: Default::default(),
             cells: cells.into(),
             programs,
             gpu: GpuChoice::All,
         };
-        prepare(&mut built, settings, peers, Path::new(""));
-        assert!(built.programs.iter().all(|program| program.jobs.len() == 1));
-        built.programs.into_iter().flat_map(|program| program.jobs).collect()
+        let turns = in_turn(&[built], settings, peers, Path::new(""));
+        let programs = Vec::from_iter(turns.into_iter().flat_map(|turn| turn.programs));
+        assert!(programs.iter().all(|program| program.jobs.len() == 1));
+        programs.into_iter().flat_map(|program| program.jobs).collect()
     }
 
     #[test]

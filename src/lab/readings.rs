@@ -24,9 +24,11 @@ pub struct Readings {
     pub after: Counters,
     /// The Xid errors that the driver raised meanwhile.
     pub xids: Reading<Vec<u64>>,
+    /// After a fault at any time, the driver wants a reset or a reboot. Older drivers never say so.
+    pub awaits_recovery: bool,
     pub retired_pages: Reading<RetiredPages>,
     pub remapped_rows: Reading<RemappedRows>,
-    /// The best that the GPU and its slot allow.
+    /// The best generation of the GPU and its slot. The width is often the GPU's alone.
     pub widest_link: Reading<Link>,
     pub active_nvlinks: Reading<u32>,
     /// Where the hardware begins to slow down, in °C.
@@ -34,9 +36,9 @@ pub struct Readings {
     pub was_loaded: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Occupancy {
-    pub compute_processes: usize,
+    pub compute_processes: Reading<usize>,
     pub graphics_processes: usize,
     pub used_mib: u64,
     /// In percent. A MIG slice has none.

@@ -23,7 +23,7 @@ use nvml_wrapper::{
 use super::readings::{
     Counters, Link, Occupancy, Reading, Readings, RemappedRows, RetiredPages, Sample, Unread,
 };
-use crate::{gpu, results::Gpu};
+use crate::{gpu, results::Gpu, system};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 /// Above `NVML_NVLINK_MAX_LINKS`. A link that does not exist is an invalid argument.
@@ -38,7 +38,9 @@ impl From<&NvmlError> for Unread {
         use NvmlError::*;
         let unavailable = |reason: &str| Self::Unavailable(reason.to_owned());
         match error {
-            NotSupported | InvalidArg => unavailable("this GPU does not report it"),
+            NotSupported | InvalidArg | VgpuEccNotSupported => {
+                unavailable("this GPU does not report it")
+            }
             NoPermission | OperatingSystem => unavailable("no permission to read it"),
             FunctionNotFound | FailedToLoadSymbol(_) => {
                 unavailable("this driver does not report it")
@@ -92,7 +94,8 @@ impl Sensors {
     }
 
     pub fn watch(self) -> Watch {
-        let (occupancy, before, events) = (self.occupancy(), self.counters(), self.listen());
+        let (occupancy, before, events) =
+            (self.occupancy(), self.counters(), self.read(system::listen_for_xids));
         let (stop, stopped) = mpsc::channel();
         let known = occupancy.clone();
         let sampler = thread::spawn(move || {
@@ -106,6 +109,7 @@ impl Sensors {
                 during,
                 after: self.counters(),
                 xids: events.and_then(|events| xids(&events)),
+                awaits_recovery: self.is_set(field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION),
                 retired_pages: self.read(retired_pages),
                 remapped_rows: self.read(remapped_rows),
                 widest_link: self.widest_link(),
@@ -119,6 +123,9 @@ impl Sensors {
     }
 
     pub fn widest_link(&self) -> Reading<Link> {
+        if self.is_set(field_id::NVML_FI_DEV_C2C_LINK_GET_STATUS) {
+            return Err(Unread::Unavailable("the GPU reaches its CPU over NVLink-C2C".to_owned()));
+        }
         self.read(|gpu| {
             Ok(Link { generation: gpu.max_pcie_link_gen()?, width: gpu.max_pcie_link_width()? })
         })
@@ -128,12 +135,16 @@ impl Sensors {
         self.read(|gpu| Ok(active_nvlinks(gpu)?.len() as u32))
     }
 
+    fn is_set(&self, id: u32) -> bool {
+        self.read(|gpu| field(gpu, id)).is_ok_and(|value| value != 0)
+    }
+
     /// A slice is asked itself: its neighbours' work is no hindrance.
     fn occupancy(&self) -> Reading<Occupancy> {
         let gpu = self.own.as_ref().map_err(Unread::clone)?;
-        let processes = gpu.running_compute_processes().map_err(|error| Unread::from(&error))?;
+        let processes = gpu.running_compute_processes().map_err(|error| Unread::from(&error));
         Ok(Occupancy {
-            compute_processes: processes.len(),
+            compute_processes: processes.map(|processes| processes.len()),
             graphics_processes: gpu.running_graphics_processes().map_or(0, |it| it.len()),
             used_mib: gpu.memory_info().map_or(0, |memory| memory.used >> 20),
             utilization: gpu.utilization_rates().ok().map(|rates| rates.gpu),
@@ -141,7 +152,12 @@ impl Sensors {
     }
 
     fn counters(&self) -> Counters {
-        let ecc = |kind| self.read(|gpu| gpu.total_ecc_errors(kind, EccCounter::Volatile));
+        let ecc = |kind| match self.read(Device::is_ecc_enabled) {
+            Ok(mode) if !mode.currently_enabled => {
+                Err(Unread::Unavailable("ECC is off".to_owned()))
+            }
+            _ => self.read(|gpu| gpu.total_ecc_errors(kind, EccCounter::Volatile)),
+        };
         Counters {
             corrected_ecc: ecc(MemoryError::Corrected),
             uncorrected_ecc: ecc(MemoryError::Uncorrected),
@@ -165,11 +181,6 @@ impl Sensors {
             temperature: self.read(|gpu| gpu.temperature(TemperatureSensor::Gpu)),
             link: self.read(link),
         }
-    }
-
-    /// NVML records only the events that come after this.
-    fn listen(&self) -> Reading<EventSet<'static>> {
-        self.read(crate::system::listen_for_xids)
     }
 }
 
@@ -209,19 +220,21 @@ fn retired_pages(gpu: &Device) -> Result<RetiredPages, NvmlError> {
 }
 
 fn remapped_rows(gpu: &Device) -> Result<RemappedRows, NvmlError> {
-    let field = |id| {
-        let sample = gpu.field_values_for(&[FieldId(id)])?.pop().ok_or(NvmlError::NoData)??;
-        Ok::<u64, NvmlError>(match sample.value? {
-            SampleValue::U32(value) => value.into(),
-            SampleValue::U64(value) => value,
-            SampleValue::I64(value) => value as u64,
-            SampleValue::F64(value) => value as u64,
-        })
-    };
     Ok(RemappedRows {
-        count: field(field_id::NVML_FI_DEV_REMAPPED_COR)?
-            + field(field_id::NVML_FI_DEV_REMAPPED_UNC)?,
-        pending: field(field_id::NVML_FI_DEV_REMAPPED_PENDING)? != 0,
-        failed: field(field_id::NVML_FI_DEV_REMAPPED_FAILURE)? != 0,
+        count: field(gpu, field_id::NVML_FI_DEV_REMAPPED_COR)?
+            + field(gpu, field_id::NVML_FI_DEV_REMAPPED_UNC)?,
+        pending: field(gpu, field_id::NVML_FI_DEV_REMAPPED_PENDING)? != 0,
+        failed: field(gpu, field_id::NVML_FI_DEV_REMAPPED_FAILURE)? != 0,
+    })
+}
+
+/// A field that each link has is that of link 0.
+fn field(gpu: &Device, id: u32) -> Result<u64, NvmlError> {
+    let sample = gpu.field_values_for(&[FieldId(id)])?.pop().ok_or(NvmlError::NoData)??;
+    Ok(match sample.value? {
+        SampleValue::U32(value) => value.into(),
+        SampleValue::U64(value) => value,
+        SampleValue::I64(value) => value as u64,
+        SampleValue::F64(value) => value as u64,
     })
 }

@@ -1,6 +1,7 @@
 //! `cuprobe audit`. The tests that need a GPU build with the machine's own toolkit.
 
 mod fleet;
+mod sick;
 mod simulated;
 
 use std::fs;
@@ -13,7 +14,7 @@ use cuprobe::{
     },
 };
 
-use crate::support::{Ran, Workspace, repository};
+use crate::support::{Ran, Workspace, commands_in, repository};
 
 fn audit_without_gpus(workspace: &Workspace, args: &[&str]) -> Ran {
     let mut command = workspace.command(&[&["audit", "--out", "out"], args].concat());
@@ -65,6 +66,21 @@ fn its_bundle_builds_with_cuda_12_and_13_beside_a_matrix_of_the_user() {
     audit_without_gpus(&workspace, &[&bundle[..], &["13.0"]].concat()).exits(3);
     let ran = audit_without_gpus(&workspace, &[&bundle[..], &["12.8"]].concat()).exits(2);
     assert!(ran.stderr.contains("holds no program of the toolkits"), "{}", ran.stderr);
+}
+
+#[test]
+fn the_guides_commands_carry_a_nodes_fault_to_the_fleet_and_to_monitoring() {
+    let workspace = Workspace::new();
+    workspace.write("collector/cuprobe.prom", "cuprobe_holds 1\n");
+    let commands = commands_in("docs/lab-audit.md");
+    let type_in = |line: &String| {
+        workspace.type_in(&line.replace("/var/lib/node_exporter", "collector")).code
+    };
+    let exits = Vec::from_iter(commands.iter().filter(|line| !line.is_empty()).map(type_in));
+    assert_eq!(exits, [3, 0, 3, 3, 3, 0, 0], "{commands:#?}");
+    let fault = format!("{}: CUDA sees no GPU", cuprobe::system::node_name());
+    assert!(workspace.read("fleet/report.md").contains(&fault));
+    assert!(workspace.read("collector/cuprobe.prom").contains("cuprobe_holds 0\n"));
 }
 
 const THIS_MACHINE: [&str; 4] = ["--toolkit", "installed", "--host", "installed"];

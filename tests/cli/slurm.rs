@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{
     building::SMALL,
-    support::{Ran, Workspace, fixture},
+    support::{Ran, Workspace, commands_in, fixture},
 };
 
 const RIGHT: &str = "{name: right, sources: act.cu, args: ['0']}";
@@ -195,6 +195,10 @@ fn without_gpus_cells_are_only_built_unless_gpus_were_promised() {
     cluster.cuprobe(&work, &format!("{RUN} --partition cpu --gpu all")).exits(3);
     assert_eq!(endings(&results(&work)), ["right error gpu-missing 0"]);
 
+    cluster.cuprobe(&work, &format!("{RUN} --nodes n2 --gpu all")).exits(3);
+    assert_eq!(endings(&results(&work)), ["right passed - 1"]);
+    assert!(errors(&results(&work))[0].ends_with("(2 asked for, 1 used)"));
+
     let mut no_driver = cluster.command(&work, &format!("{RUN} --nodes n1 --build-partition cpu"));
     fs::remove_file(cluster.home.path("libcuda.so.1")).unwrap();
     Ran::from(no_driver.output().unwrap()).exits(3);
@@ -204,6 +208,7 @@ fn without_gpus_cells_are_only_built_unless_gpus_were_promised() {
     for (flags, complaint) in [
         ("--partition gpu", "Slurm has no partition `gpu`: it has all, cpu, urgent"),
         ("--nodes n[3-4]", "`n4` is no node"),
+        ("-- --exclude=n01", "`n01` is no node"),
         ("--time soon", "Invalid --time"),
         ("-- --memory=1", "unrecognized option"),
         ("-- act.cu", "script"),
@@ -236,6 +241,14 @@ fn an_audit_names_nodes_that_are_down_or_lack_gpus() {
     let asked = cluster.ask("squeue -h -t all -S N -o %N,%b").stdout.replace("gres/", "gres:");
     assert_eq!(asked, "n1,gres:gpu:alpha:1\nn2,gres:gpu:2\n");
 
+    let site = Workspace::new();
+    system::link_or_copy(&fixture("slurm/site-rules.sh"), &site.path("sbatch")).unwrap();
+    let mut command = cluster.command(&work, "audit --slurm --bundle audit.bundle --nodes n[1-3]");
+    command.env("PATH", format!("{}:/usr/bin:/bin", site.path("").display()));
+    let report = Ran::from(command.output().unwrap()).exits(3).stdout;
+    assert!(report.contains("n3: Slurm ran the node's audit on another node (n2)"), "{report}");
+    assert!(report.contains("n2 GPU 0") && work.path("refused-once").exists(), "{report}");
+
     cluster.take_down("n1");
     fs::remove_file(cluster.home.path("libcuda.so.1")).unwrap();
     let expected = [
@@ -245,6 +258,26 @@ fn an_audit_names_nodes_that_are_down_or_lack_gpus() {
         "n3 CUDA sees no GPU",
     ];
     assert_eq!(audit(" --nodes n[1-3]").0, expected);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_guides_commands_work() {
+    let (cluster, work) = (Cluster::start(), work_with(&[RIGHT]));
+    work.write("matrix.yaml", work.read("matrix.yaml") + "profiles: {nightly: {gpu: auto}}\n");
+    cluster.cuprobe(&work, "run --out last").exits(0);
+    fs::copy(work.path("last/results.json"), work.path("last.json")).unwrap();
+    let on_this_cluster = |line: &str| {
+        let words = shlex::split(line.strip_prefix("cuprobe ")?)?.join(" ");
+        let words = words.replace("gpu[01-16]", "n1").replace("partition gpu", "partition all");
+        Some(cluster.cuprobe(&work, &words))
+    };
+    let ran = commands_in("docs/slurm.md").into_iter().filter_map(|line| on_this_cluster(&line));
+    let Ok([nightly, placed, audit]) = <[Ran; 3]>::try_from(Vec::from_iter(ran)) else { panic!() };
+    nightly.exits(0);
+    placed.exits(0);
+    // The stand-in for the driver runs no kernel.
+    assert!(audit.exits(3).stdout.contains("1 GPU on 1 node · full"));
 }
 
 #[test]

@@ -42,7 +42,8 @@ const SAMPLES_OF_A_SLOWDOWN: usize = 3;
 
 const RESET: &str = "Drain the node and reset the GPU. If it comes back, have the GPU replaced.";
 const REPLACE: &str = "Take the GPU out of service and have it replaced.";
-const RESEAT: &str = "Reseat the GPU and its riser or cable, and check the slot's BIOS settings.";
+const RESEAT: &str =
+    "Reseat the GPU and its riser or cable, and check the slot's lanes and BIOS settings.";
 const COOL: &str = "Check the fans, the airflow or coolant, and the heat sink's seating.";
 const POWER: &str = "Check the power supplies and the GPU's power cables, and then its cooling.";
 
@@ -81,13 +82,13 @@ fn idle(occupancy: &Reading<Occupancy>) -> Reading<Finding> {
     // A container hides others' processes, a desktop holds memory, and ECC scrubbing looks like work.
     let is_working = utilization.is_some_and(|percent| percent >= 50);
     let has_hidden_user = used_mib > IDLE_MIB && (graphics_processes == 0 || is_working);
-    if compute_processes == 0 && !has_hidden_user {
-        return Ok(Finding::well("no other process"));
-    }
+    let user = match compute_processes {
+        Ok(1..) => "another process",
+        _ if has_hidden_user => "a process that NVML does not list",
+        listed => return listed.map(|_| Finding::well("no other process")),
+    };
     Ok(Finding::unknown(
-        format!(
-            "the GPU is in use: {used_mib} MiB are taken, compute processes: {compute_processes}"
-        ),
+        format!("the GPU is in use by {user}: {used_mib} MiB are taken"),
         "Audit it when it is free, or leave it out with `--gpu`. `nvidia-smi` lists its users.",
     ))
 }
@@ -168,13 +169,11 @@ fn pcie_replays(readings: &Readings) -> Reading<Finding> {
     }
 }
 
-/// How many links a GPU should have depends on its board, so the fleet judges their number.
+/// How many links a GPU should have depends on its board, so the fleet judges their number, even 0.
 fn nvlink(readings: &Readings) -> Reading<Finding> {
     let active = readings.active_nvlinks.clone()?;
-    if active == 0 {
-        return Err(Unread::Unavailable("no link is active".to_owned()));
-    }
     let finding = match readings.growth(|counters| &counters.nvlink_recoveries) {
+        _ if active == 0 => Finding::skipped("no link is active"),
         Ok(0) => Finding::well("no link had to recover during the audit"),
         Ok(count) => Finding::sick(
             format!("link recoveries during the audit: {count}"),
@@ -187,6 +186,9 @@ fn nvlink(readings: &Readings) -> Reading<Finding> {
 }
 
 fn xid(readings: &Readings) -> Reading<Finding> {
+    if readings.awaits_recovery && !readings.xids.as_ref().is_ok_and(|xids| !xids.is_empty()) {
+        return Ok(Finding::sick("the driver asks for a reset after an earlier fault", RESET));
+    }
     let xids = BTreeSet::from_iter(readings.xids.clone()?);
     if xids.is_empty() {
         return readings.require_load().map(|()| Finding::well("none during the audit"));

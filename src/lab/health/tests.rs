@@ -19,12 +19,18 @@ fn healthy() -> Readings {
     let resting = Sample { is_working: false, link, ..sample(ThrottleReasons::GPU_IDLE) };
     let capped = sample(ThrottleReasons::SW_POWER_CAP);
     Readings {
-        occupancy: Ok(Occupancy { utilization: Some(100), ..Occupancy::default() }),
+        occupancy: Ok(Occupancy {
+            compute_processes: Ok(0),
+            graphics_processes: 0,
+            used_mib: 1,
+            utilization: Some(100),
+        }),
         before: counters(500, 9000),
         during: [vec![resting; 30], vec![sample(ThrottleReasons::HW_SLOWDOWN)], vec![capped; 20]]
             .concat(),
         after: counters(501, 9002),
         xids: Ok(Vec::new()),
+        awaits_recovery: false,
         retired_pages: Ok(RetiredPages { count: 3, pending: false }),
         remapped_rows: Ok(RemappedRows { count: 2, ..RemappedRows::default() }),
         widest_link: Ok(FULL_LINK),
@@ -59,7 +65,7 @@ fn a_healthy_gpu_passes_every_health_check() {
 fn each_sickness_fails_its_own_check_and_says_what_to_do() {
     use ThrottleReasons as Why;
     type Sickness = fn(&mut Readings);
-    let cases: [(Topic, Sickness, &str, &str); 17] = [
+    let cases: [(Topic, Sickness, &str, &str); 18] = [
         (Topic::Ecc, |it| it.after.uncorrected_ecc = Ok(1), "uncorrected", RESET),
         (Topic::Ecc, |it| it.after.corrected_ecc = Ok(511), "11 corrected", RESET),
         (
@@ -92,6 +98,7 @@ fn each_sickness_fails_its_own_check_and_says_what_to_do() {
             "Power-cycle",
         ),
         (Topic::Xid, |it| it.xids = Ok(vec![999]), "Xid 999", "catalog"),
+        (Topic::Xid, |it| it.awaits_recovery = true, "earlier fault", RESET),
         (
             Topic::Throttling,
             |it| slow_down(it, Why::SW_THERMAL_SLOWDOWN),
@@ -127,7 +134,7 @@ fn a_gpu_in_use_is_not_loaded_and_a_desktop_is_no_user() {
         (0, 2, 3000, 90, false),
         (0, 2, 3000, 5, true),
     ] {
-        let utilization = Some(percent);
+        let (compute_processes, utilization) = (Ok(compute_processes), Some(percent));
         let occupancy =
             Ok(Occupancy { compute_processes, graphics_processes, used_mib, utilization });
         assert_eq!(may_be_loaded(&occupancy), is_free, "{occupancy:?}");

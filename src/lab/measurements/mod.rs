@@ -6,7 +6,7 @@ use super::{
     readings::{Link, Reading, Unread},
 };
 use crate::{
-    cuda::status::Status,
+    cuda::status::{Problem, Stage, Status},
     results::{CellResult, Gpu, Run, audit::Topic, statistics::Sorted},
 };
 
@@ -29,6 +29,9 @@ const CLOCKS: &str = "Compare its clocks and power limit with the model's, and c
 const PCIE: &str =
     "Check each link from the GPU to the CPU with `lspci -vv`, and the IOMMU's mode.";
 const WRONG: &str = "Audit it again after a reset. If it fails again, have the GPU replaced.";
+
+const FAULTS_OF_A_GPU: &[&str] =
+    &["wrong-result", "timeout", "illegal-address", "kernel-fault", "gpu-unavailable"];
 
 const fn row(
     topic: Topic,
@@ -77,12 +80,19 @@ pub fn measure(topic: Topic, subject: &Subject, cells: &[CellResult]) -> Reading
         Some((Status::Skipped, _)) => Err(Unread::Unavailable(problem.message.clone())),
         // Another process may have taken the memory or the time, and cannot change a result.
         Some((Status::Failed, true)) if problem.cause.name() != "wrong-result" => Ok(disturbed()),
-        Some((Status::Failed, _)) => Ok(Finding::sick(&problem.message, WRONG)),
+        Some((Status::Failed, _)) if blames_the_gpu(problem) => {
+            Ok(Finding::sick(&problem.message, WRONG))
+        }
         _ => match &problem.fix {
             Some(fix) => Ok(Finding::unknown(format!("not measured: {}", problem.message), fix)),
             None => not_run(&problem.message),
         },
     }
+}
+
+/// A program that cannot start, gets no memory or is killed says nothing against the GPU.
+fn blames_the_gpu(problem: &Problem) -> bool {
+    problem.stage == Stage::Run && FAULTS_OF_A_GPU.contains(&problem.cause.name())
 }
 
 fn disturbed() -> Finding {

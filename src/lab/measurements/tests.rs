@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    cuda::status::{Cause, Problem, Stage},
+    cuda::status::Cause,
     lab::{compatibility, finding},
     results::{
         Results,
@@ -76,10 +76,19 @@ fn a_wrong_result_is_the_gpus_fault_and_no_result_is_an_error() {
         cell.runs[0] = Run { status, problem, contended, ..cell.runs[0].clone() };
     }
     type Change = fn(&mut CellResult);
-    let cases: [(Change, Status); 10] = [
+    let cases: [(Change, Status); 13] = [
         (|it| end(it, Status::Failed, "wrong-result", true), Status::Failed),
         (|it| end(it, Status::Failed, "timeout", false), Status::Failed),
-        (|it| end(it, Status::Failed, "out-of-memory", true), Status::Error),
+        (|it| end(it, Status::Failed, "timeout", true), Status::Error),
+        (|it| end(it, Status::Failed, "cuda-error", false), Status::Error),
+        (|it| end(it, Status::Failed, "crash", false), Status::Error),
+        (
+            |it| {
+                end(it, Status::Failed, "gpu-unavailable", false);
+                it.runs[0].problem.as_mut().unwrap().stage = Stage::Load;
+            },
+            Status::Error,
+        ),
         (|it| end(it, Status::Incompatible, "driver-too-old", false), Status::Error),
         (|it| end(it, Status::Skipped, "probe-skipped", false), Status::Skipped),
         (|it| it.runs[0].contended = true, Status::Error),

@@ -22,6 +22,9 @@ const OPTIONS: &[(&str, Option<&str>, Use)] = &[
     ("--gres", None, Use::Gres),
     ("--gpus", Some("-G"), OWN_GPUS),
     ("--gpus-per-node", None, OWN_GPUS),
+    ("--gpus-per-socket", None, OWN_GPUS),
+    ("--gpus-per-task", None, OWN_GPUS),
+    ("--nodefile", Some("-F"), Use::Refused("name the nodes with `--nodes` before `--`")),
     (
         "--nodes",
         Some("-N"),
@@ -53,6 +56,10 @@ impl Arguments {
         let (mut sorted, mut words) = (Self::default(), words.into_iter());
         while let Some(word) = words.next() {
             let Some((name, attached, usage)) = recognise(&word) else {
+                if let Some(long) = abbreviated(&word) {
+                    let message = format!("sbatch's {word} is short for {long}: write it in full");
+                    return Err(SlurmError::BadInput(message));
+                }
                 sorted.others.push(word);
                 continue;
             };
@@ -106,4 +113,10 @@ fn recognise(word: &str) -> Option<(&'static str, Option<&str>, Use)> {
         };
         Some((long, attached, usage))
     })
+}
+
+/// sbatch takes the start of a long option for the whole of it.
+fn abbreviated(word: &str) -> Option<&'static str> {
+    let name = word.split('=').next().filter(|name| name.len() > "--".len())?;
+    OPTIONS.iter().map(|&(long, ..)| long).find(|long| long.starts_with(name))
 }

@@ -1,10 +1,12 @@
 //! An audit: one job for each node, with all of its GPUs.
 
+use std::time::Duration;
+
 use super::{
     Slurm,
     job::Job,
     node::{Gres, Node},
-    trouble::{CACHE_UNSEEN, GRES_DIFFERS, OTHER_RESULTS},
+    trouble::{CACHE_UNSEEN, GRES_DIFFERS, MISPLACED, OTHER_RESULTS},
 };
 use crate::{
     build::{
@@ -16,6 +18,9 @@ use crate::{
     report::text::count,
     results::{Results, merge},
 };
+
+/// Beside its load, an audit ends well within this, even if every probe reaches its time limit.
+const LONGEST_AUDIT: Duration = Duration::from_secs(3600);
 
 impl Slurm {
     /// Runs `cuprobe audit` on these programs, and joins the nodes' audits to `begun`.
@@ -39,10 +44,14 @@ impl Slurm {
             nodes.push(node);
         }
         self.note(format!("auditing {}", count(nodes.len(), "node")));
-        let endings = self.see_through(&jobs).await.concat();
+        let endings = self.see_through(&jobs).await;
 
         let mut audits = Vec::new();
         for ((node, job), ending) in nodes.iter().zip(&jobs).zip(endings) {
+            if let Some(other) = ending.node.as_ref().filter(|&other| *other != node.name) {
+                begun.add_node_error(&node.name, MISPLACED.because(other));
+                continue;
+            }
             let (results, problem) = self.delivery(job, 1, &ending);
             let audit = results.filter(|results| !results.partial);
             if let Some(problem) = problem.or_else(|| miscount(node, audit.as_ref()?)) {
@@ -88,6 +97,7 @@ impl Slurm {
             command: ["audit".into()].into_iter().chain(flags.map(Into::into)).collect(),
             resources,
             gpus,
+            longest_run: Some(LONGEST_AUDIT + Duration::from_secs(load_seconds.into())),
             ..Job::default()
         }
     }
@@ -98,7 +108,7 @@ fn promised(node: &Node) -> u32 {
 }
 
 fn miscount(node: &Node, results: &Results) -> Option<Problem> {
-    let (promised, found) = (promised(node), results.audit.as_ref().map_or(0, |it| it.gpus.len()));
+    let (promised, found) = (promised(node), results.audited_gpus().len());
     let differs = promised > 0 && promised as usize != found;
     differs.then(|| GRES_DIFFERS.because(format!("{promised} promised, {found} found")))
 }

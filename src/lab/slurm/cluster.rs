@@ -79,6 +79,10 @@ impl Cluster {
             let place = if scope.partitions.is_empty() { "a" } else { "the chosen" };
             return Err(BadInput(format!("`{unknown}` is no node of {place} partition")));
         }
+        let is_known = |name: &String| nodes.iter().any(|node| node.name == *name);
+        if let Some(unknown) = scope.excluded.iter().filter(|it| !is_known(it)).min() {
+            return Err(BadInput(format!("`{unknown}` is no node, so it cannot be excluded")));
+        }
         let default = partitions.lines().find(|line| field(line, "Default") == Some("YES"));
         let default_partition = default.and_then(name).map(str::to_owned);
         let cluster = Self { nodes, default_partition, scope, build_scope };

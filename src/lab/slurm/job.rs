@@ -5,10 +5,16 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::{Slurm, client, node::Gres, queue::Ending, trouble::NO_RESULTS};
-use crate::{build::Portable, cuda::status::Problem, process::Process, results::Results};
+use crate::{
+    build::Portable,
+    cuda::status::Problem,
+    process::Process,
+    results::{Results, Run},
+};
 
 pub const SCRIPT: &str = "job.sh";
 
@@ -29,6 +35,8 @@ pub struct Job {
     /// Arguments of sbatch, which the user's override.
     pub resources: Vec<String>,
     pub gpus: Vec<Gres>,
+    /// How long it may run, whatever time limit Slurm has for it.
+    pub longest_run: Option<Duration>,
 }
 
 impl Slurm {
@@ -72,6 +80,9 @@ impl Slurm {
         if let Some((results, node)) = results.as_mut().zip(ending.node.as_ref()) {
             results.rename_node(node);
         }
+        if ending.problem.is_some() || ending.is_interrupted {
+            results.iter_mut().for_each(drop_crashes);
+        }
         let is_whole = results.as_ref().is_some_and(|results| !results.partial);
         let problem = (!is_whole && !ending.is_interrupted).then(|| self.fault(job, part, ending));
         (results, problem)
@@ -88,4 +99,12 @@ impl Slurm {
             NO_RESULTS.because(portable.text(line.unwrap_or(&ending.state)))
         })
     }
+}
+
+/// Slurm ends a job by signalling all of its processes. cuprobe may see a probe die before its own
+/// signal comes, and even finish, so a crash in such a job is no verdict.
+pub fn drop_crashes(results: &mut Results) {
+    let is_crash = |run: &Run| run.problem.as_ref().is_some_and(|it| it.cause.name() == "crash");
+    let dropped = results.cells.extract_if(.., |cell| cell.runs.iter().any(is_crash)).count();
+    results.partial |= dropped > 0;
 }

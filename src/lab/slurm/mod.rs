@@ -93,15 +93,20 @@ impl Slurm {
         })
     }
 
+    /// Ends at the first signal since [`Slurm::connect`].
+    pub fn interruption(&self) -> impl Future<Output = ()> {
+        self.interruption.clone()
+    }
+
     fn is_interrupted(&self) -> bool {
-        self.interruption.clone().now_or_never().is_some()
+        self.interruption().now_or_never().is_some()
     }
 
     /// `None` if an interruption comes first.
     async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.interruption.clone() => None,
+            () = self.interruption() => None,
             done = work => Some(done),
         }
     }

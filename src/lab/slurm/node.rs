@@ -9,8 +9,7 @@ use crate::cuda::status::Problem;
 
 /// The parts of a state, such as `IDLE+DRAIN`, in which a node starts no job. One that is powered
 /// down, or reserved for maintenance, can.
-const UNUSABLE: &[&str] =
-    &["DOWN", "DRAIN", "ERROR", "FAIL", "FUTURE", "INVALID_REG", "NOT_RESPONDING"];
+const UNUSABLE: &[&str] = &["DOWN", "DRAIN", "ERROR", "FAIL", "FUTURE", "INVALID_REG"];
 
 /// A feature that names a GPU: `a100`, `GPU_SKU:V100_SXM2`, `rtx6000`, `hopper`.
 static GPU_FEATURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -67,10 +66,11 @@ impl Node {
         })
     }
 
-    /// Why no job of ours can run there.
+    /// Why no job of ours can run there. A node does not respond while it is powered up.
     pub fn obstacle(&self) -> Option<Problem> {
         let Self { state, reason, cpu, .. } = self;
-        if state.split('+').any(|part| UNUSABLE.contains(&part) || part.ends_with('*')) {
+        let is = |part: &&str| state.split('+').any(|it| it == *part);
+        if UNUSABLE.iter().any(is) || is(&"NOT_RESPONDING") && !is(&"POWERING_UP") {
             let reason = reason.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
             return Some(NODE_DOWN.because(format!("{state}{reason}")));
         }

@@ -9,7 +9,7 @@ use std::{
 use super::{
     Slurm, client,
     job::Job,
-    trouble::{self, NODE_LOST, REFUSED, SILENT, WAITED},
+    trouble::{self, NODE_LOST, REFUSED, SILENT, STUCK, WAITED},
 };
 use crate::cuda::status::Problem;
 
@@ -80,14 +80,15 @@ pub struct Task {
     id: String,
     /// When its state last changed.
     since: Instant,
+    longest_run: Option<Duration>,
     is_live: bool,
     pub ending: Ending,
 }
 
 impl Task {
-    pub fn new(id: String) -> Self {
+    pub fn new(id: String, longest_run: Option<Duration>) -> Self {
         let ending = Ending { state: "PENDING".to_owned(), ..Ending::default() };
-        Self { id, since: Instant::now(), is_live: true, ending }
+        Self { id, since: Instant::now(), longest_run, is_live: true, ending }
     }
 
     fn end(&mut self, problem: Option<Problem>) {
@@ -114,6 +115,9 @@ impl Task {
             "COMPLETING" if waited >= LONGEST_COMPLETION => {
                 NODE_LOST.because("stuck in COMPLETING")
             }
+            "RUNNING" if self.longest_run.is_some_and(|longest| waited >= longest) => {
+                STUCK.problem()
+            }
             "RUNNING" | "COMPLETING" => return false,
             _ if waited < patience => return false,
             _ => WAITED.because(format!("{state} for {} s: {reason}", patience.as_secs())),
@@ -134,8 +138,8 @@ struct Queue<'a> {
 }
 
 impl Slurm {
-    /// For each job, the ending of each of its tasks. No job is left behind, also when interrupted.
-    pub(super) async fn see_through(&self, jobs: &[Job]) -> Vec<Vec<Ending>> {
+    /// The ending of each task of each job. No job is left behind, also when interrupted.
+    pub(super) async fn see_through(&self, jobs: &[Job]) -> Vec<Ending> {
         let started = Instant::now();
         let (tasks, silent_since, last_note) = Default::default();
         let mut queue = Queue { slurm: self, jobs, tasks, silent_since, last_note };
@@ -154,7 +158,7 @@ impl Slurm {
         }
         queue.tasks.extend(jobs[queue.tasks.len()..].iter().map(|job| tasks_of(job, "")));
         let ending = |task: Task| Ending { is_interrupted: task.is_live, ..task.ending };
-        queue.tasks.into_iter().map(|tasks| tasks.into_iter().map(ending).collect()).collect()
+        queue.tasks.into_iter().flatten().map(ending).collect()
     }
 
     async fn squeue(&self, states: &[&str]) -> Result<String, String> {
@@ -182,9 +186,10 @@ impl Slurm {
 }
 
 fn tasks_of(job: &Job, id: &str) -> Vec<Task> {
+    let task = |id| Task::new(id, job.longest_run);
     match job.is_array {
-        true => job.parts.iter().map(|part| Task::new(format!("{id}_{part}"))).collect(),
-        false => vec![Task::new(id.to_owned())],
+        true => job.parts.iter().map(|part| task(format!("{id}_{part}"))).collect(),
+        false => vec![task(id.to_owned())],
     }
 }
 
@@ -215,7 +220,9 @@ impl Queue<'_> {
                 Err(why) => why,
             };
             let is_unreachable = why.contains("(connect failure)");
-            if (is_unreachable || why.contains("MaxSubmit")) && self.live().next().is_some() {
+            // As in `QOSMaxSubmitJobPerUserLimit` and `AssocGrpSubmitJobsLimit`.
+            let is_at_limit = why.contains("SubmitJob");
+            if (is_unreachable || is_at_limit) && self.live().next().is_some() {
                 return;
             }
             // Each try at a controller that is down takes seconds.

@@ -95,7 +95,7 @@ impl Slurm {
             text::count(cells, "cell"),
             text::count(shards, "shard")
         ));
-        let endings = self.see_through(std::slice::from_ref(&job)).await.concat();
+        let endings = self.see_through(std::slice::from_ref(&job)).await;
         let mut runnable = Vec::new();
         for (index, ending) in (1..).zip(endings) {
             let owed =
@@ -148,7 +148,9 @@ impl Slurm {
         ledger: &mut Ledger<'_>,
     ) {
         let everything = || runnable.iter().flat_map(|(_, cells)| cells.clone());
-        let wants_all = order.cells.iter().any(|cell| cell.gpu == GpuChoice::All);
+        let to_run: HashSet<String> = everything().collect();
+        let wants_all = (order.cells.iter())
+            .any(|cell| cell.gpu == GpuChoice::All && to_run.contains(&cell.labels.id()));
         let models = self.cluster.models();
         if models.is_empty() && wants_all {
             let problem = GPU_MISSING.because("no chosen node has a GPU in its GRES");
@@ -190,11 +192,19 @@ impl Slurm {
         if !names.is_empty() {
             self.note(format!("running on {}", names.join(", ")));
         }
-        let endings = self.see_through(&jobs).await.concat();
+        let endings = self.see_through(&jobs).await;
         for ((name, job), ending) in names.into_iter().zip(&jobs).zip(endings) {
             let who = placed(name, &ending);
+            let mut used = HashSet::new();
             for (part, owed) in runnable {
-                take_runs(&who, self.delivery(job, *part, &ending), owed, ledger);
+                let (ran, problem) = self.delivery(job, *part, &ending);
+                used.extend(ran.iter().flat_map(|it| &it.gpus).map(|gpu| gpu.uuid.clone()));
+                take_runs(&who, (ran, problem), owed, ledger);
+            }
+            let (asked, found) = (job.gpus[0].count as usize, used.len());
+            if wants_all && !ending.is_interrupted && (1..asked).contains(&found) {
+                let problem = GPU_MISSING.because(format!("{asked} asked for, {found} used"));
+                ledger.lose(&who, problem, []);
             }
         }
     }

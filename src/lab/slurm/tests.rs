@@ -9,11 +9,16 @@ use super::{
     SlurmError,
     arguments::Arguments,
     cluster::{Cluster, Scope},
+    job::drop_crashes,
     node::{Gres, Node},
     queue::{Sighting, Task, job_id},
     trouble,
 };
-use crate::process::{Ending, Process};
+use crate::{
+    cuda::status::{Cause, Problem, Stage},
+    process::{Ending, Process},
+    results::Results,
+};
 
 const HERE: &str = std::env::consts::ARCH;
 
@@ -80,10 +85,16 @@ fn a_model_is_a_type_or_else_features() {
 #[test]
 fn only_a_node_that_cannot_start_a_job_has_an_obstacle() {
     let cause = |node: Node| node.obstacle().map(|problem| problem.cause.to_string());
-    for state in ["IDLE", "ALLOCATED", "IDLE+CLOUD+POWERED_DOWN", "IDLE+MAINTENANCE+RESERVED"] {
+    for state in [
+        "IDLE",
+        "ALLOCATED",
+        "IDLE+CLOUD+POWERED_DOWN",
+        "IDLE+MAINTENANCE+RESERVED",
+        "MIXED+CLOUD+NOT_RESPONDING+POWERING_UP",
+    ] {
         assert_eq!(cause(node("a", "gpu:1", state)), None, "{state}");
     }
-    for state in ["DOWN", "MIXED+DRAIN", "IDLE+NOT_RESPONDING", "IDLE*", "IDLE+INVALID_REG"] {
+    for state in ["DOWN", "MIXED+DRAIN", "IDLE+NOT_RESPONDING", "IDLE+INVALID_REG"] {
         assert_eq!(cause(node("a", "gpu:1", state)).as_deref(), Some("node-down"), "{state}");
     }
     let foreign = Node { cpu: Some("riscv64".into()), ..node("a", "gpu:1", "IDLE") };
@@ -121,6 +132,8 @@ fn a_name_that_the_cluster_lacks_is_refused() {
     };
     assert_eq!(refusal("gpus", "g1"), "Slurm has no partition `gpus`: it has batch, gpu, long");
     assert_eq!(refusal("gpu", "c1"), "`c1` is no node of the chosen partition");
+    let mistyped = Scope { excluded: ["g01".to_owned()].into(), ..Scope::default() };
+    assert!(cluster(mistyped).err().unwrap().to_string().starts_with("`g01` is no node"));
 }
 
 #[test]
@@ -135,7 +148,17 @@ fn arguments_that_place_a_job_are_taken_out() {
         others: ["--qos", "low", "--wait-all-nodes=1"].map(str::to_owned).into(),
     };
     assert_eq!(found, Ok(expected));
-    for words in ["--array=1-4", "-W", "--gres disk:1,gpu:2", "--gpus=2", "-p", "--nodelist="] {
+    for words in [
+        "--array=1-4",
+        "-W",
+        "--gres disk:1,gpu:2",
+        "--gpus=2",
+        "-p",
+        "--nodelist=",
+        "--nodel=n2",
+        "--cluster other",
+        "-Fhosts",
+    ] {
         assert!(matches!(sorted(words), Err(SlurmError::BadInput(_))), "{words}");
     }
 }
@@ -143,7 +166,7 @@ fn arguments_that_place_a_job_are_taken_out() {
 #[test]
 fn every_way_to_end_has_its_cause() {
     let ending = |line: &str, patience| {
-        let mut task = Task::new("7".into());
+        let mut task = Task::new("7".into(), None);
         let is_given_up =
             task.update(Sighting::parse(line).as_ref(), Duration::from_secs(patience));
         (task.ending.problem.map(|problem| problem.cause.to_string()), is_given_up)
@@ -165,6 +188,22 @@ fn every_way_to_end_has_its_cause() {
         assert_eq!(ending(&line, 0), (Some("job-not-started".to_owned()), true));
     }
     assert_eq!(ending("7|N/A|RUNNING|0|n2|None|", 0), (None, false));
+
+    let mut audit = Task::new("7".into(), Some(Duration::ZERO));
+    assert!(audit.update(Sighting::parse("7|N/A|RUNNING|0|n2|None|").as_ref(), Duration::MAX));
+    assert_eq!(audit.ending.problem, Some(trouble::STUCK.problem()));
+}
+
+#[test]
+fn a_probe_that_died_with_its_job_is_still_owed() {
+    let mut results =
+        Results::load(concat!(env!("CARGO_MANIFEST_DIR"), "/reports/example-audit")).unwrap();
+    let cells = results.cells.len();
+    drop_crashes(&mut results);
+    assert_eq!((results.cells.len(), results.partial), (cells, false));
+    results.cells[0].runs[0].problem = Some(Problem::new(Stage::Run, Cause::named("crash"), "15"));
+    drop_crashes(&mut results);
+    assert_eq!((results.cells.len(), results.partial), (cells - 1, true));
 }
 
 #[tokio::test]
@@ -239,7 +278,7 @@ proptest! {
     }
 
     #[test]
-    fn other_arguments_pass_as_they_are(words in prop::collection::vec("(--(mem|exclusive|nodefile|gres-flags)|-[Act]|[a-zé])(=.{0,5})?", 0..6)) {
+    fn other_arguments_pass_as_they_are(words in prop::collection::vec("(--(mem|exclusive|no-kill|gres-flags)|-[Act]|[a-zé])(=.{0,5})?", 0..6)) {
         let expected = Arguments { others: words.clone(), ..Arguments::default() };
         prop_assert_eq!(Arguments::sort(words), Ok(expected));
     }

@@ -39,6 +39,8 @@ troubles! {
     PREEMPTED "job-preempted" "the job was pre-empted"
         "Run again, or use a partition or QOS that is not pre-empted.";
     TIMED_OUT "job-timeout" "the job reached its time limit" "Raise --time.";
+    STUCK "job-stuck" "the audit ran far too long, and was cancelled"
+        "A GPU may hang its driver: see `nvidia-smi` and the kernel's log on the node.";
     OUT_OF_MEMORY "job-out-of-memory" "the job ran out of memory"
         "Ask for more, as in `-- --mem=16G`.";
     CANCELLED "job-cancelled" "the job was cancelled from outside" "Run again.";
@@ -48,6 +50,8 @@ troubles! {
         "Run the same command on that node without --slurm.";
     OTHER_RESULTS "job-differs" "the job's results do not fit the rest"
         "Give every node the same sources and compilers, and edit nothing during a run.";
+    MISPLACED "job-misplaced" "Slurm ran the node's audit on another node"
+        "Check the arguments after `--`, and the cluster's rules for submitting.";
     GPU_MISSING "gpu-missing" "a GPU that was asked for is not there"
         "Compare `nvidia-smi` on the node with its GRES in `scontrol show node`.";
     GRES_DIFFERS "gres-mismatch" "the node's GPUs are not those that its GRES promises"

@@ -27,9 +27,8 @@ impl<'a> Fleet<'a> {
         let mut figures: HashMap<(&str, Topic), Vec<f64>> = HashMap::new();
         for gpu in &audit.gpus {
             models.entry(&gpu.model).or_default().push(gpu);
-            for check in gpu.checks.iter().filter(|check| check.status == Status::Passed) {
-                let values = figures.entry((&gpu.model, check.name)).or_default();
-                values.extend(check.figure.as_ref().map(|figure| figure.value));
+            for check in &gpu.checks {
+                figures.entry((&gpu.model, check.name)).or_default().extend(sound_value(check));
             }
         }
         let medians = figures.into_iter().filter(|(_, values)| values.len() > 1);
@@ -37,17 +36,16 @@ impl<'a> Fleet<'a> {
         Self { models, medians: medians.filter_map(median).collect() }
     }
 
-    /// Over the GPUs of a model that passed the check, where there are several.
+    /// Over the GPUs of a model in which the check found no fault, where there are several.
     pub fn median(&self, model: &str, topic: Topic) -> Option<f64> {
         self.medians.get(&(model, topic)).copied()
     }
 
-    /// For a check that passed and is an outlier, the median that it falls short of.
+    /// For a check that is an outlier, the median that it falls short of.
     pub fn shortfall(&self, gpu: &GpuAudit, check: &Check) -> Option<f64> {
-        let is_judged = check.status == Status::Passed && check.name.is_compared();
-        let figure = check.figure.as_ref().filter(|_| is_judged)?;
+        let value = sound_value(check).filter(|_| check.name.is_compared())?;
         let median = self.median(&gpu.model, check.name)?;
-        (figure.value < median * (1.0 - OUTLIER_MARGIN)).then_some(median)
+        (value < median * (1.0 - OUTLIER_MARGIN)).then_some(median)
     }
 
     /// The values that the GPUs of a model have for an item, the most common first.
@@ -70,4 +68,9 @@ impl<'a> Fleet<'a> {
         };
         self.models.keys().flat_map(of_model).filter(|drift| drift.values.len() > 1).collect()
     }
+}
+
+/// The figure of a check that found no fault. A skipped one has a figure where no NVLink is active.
+fn sound_value(check: &Check) -> Option<f64> {
+    check.figure.as_ref().filter(|_| check.status > Status::Failed).map(|figure| figure.value)
 }

@@ -21,7 +21,8 @@ impl Audit {
         for part in parts {
             add_new(&mut errors, &part.errors);
             for gpu in part.gpus {
-                match gpus.entry(gpu.uuid.clone()) {
+                // By node too, so that no node is lost to another that reports the same UUID.
+                match gpus.entry((gpu.node.clone(), gpu.uuid.clone())) {
                     Entry::Vacant(place) => _ = place.insert(gpu),
                     Entry::Occupied(place) => place.into_mut().join(gpu),
                 }

@@ -4,7 +4,7 @@ mod fleet;
 mod merge;
 mod verdict;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub use fleet::{Drift, Fleet, OUTLIER_MARGIN};
 use schemars::JsonSchema;
@@ -155,15 +155,20 @@ impl std::fmt::Display for Figure {
 }
 
 impl Figure {
-    /// Another amount of the same thing, to three digits or a whole number.
+    /// Another amount of the same thing.
     pub fn in_unit(&self, value: f64) -> String {
+        format!("{} {}", Self::digits(value), self.unit)
+    }
+
+    /// Three digits, or a whole number.
+    pub fn digits(value: f64) -> String {
         let decimals = match value {
             _ if value.fract() == 0.0 => 0,
             ..10.0 => 2,
             ..100.0 => 1,
             _ => 0,
         };
-        format!("{value:.decimals$} {}", self.unit)
+        format!("{value:.decimals$}")
     }
 }
 
@@ -201,6 +206,21 @@ impl Results {
     pub fn add_node_error(&mut self, node: &str, problem: Problem) {
         let (node, errors) = (node.to_owned(), &mut self.audit.get_or_insert_default().errors);
         super::merge::add_new(errors, &[NodeError { node, problem }]);
+    }
+
+    /// Empty for a run.
+    pub fn audited_gpus(&self) -> &[GpuAudit] {
+        self.audit.as_ref().map_or(&[], |audit| &audit.gpus)
+    }
+
+    /// Drops the GPUs of the nodes that `other` is not about. A node may have changed its name, so
+    /// its GPUs identify it too.
+    pub fn keep_nodes_of(&mut self, other: &Self) {
+        let uuids: HashSet<&String> = other.audited_gpus().iter().map(|gpu| &gpu.uuid).collect();
+        let shared = self.audited_gpus().iter().filter(|gpu| uuids.contains(&gpu.uuid));
+        let nodes: HashSet<String> =
+            shared.chain(other.audited_gpus()).map(|gpu| gpu.node.clone()).collect();
+        self.audit.iter_mut().for_each(|audit| audit.gpus.retain(|gpu| nodes.contains(&gpu.node)));
     }
 
     /// Files one machine's results under another name than its host name, such as a scheduler's.

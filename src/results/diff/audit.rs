@@ -1,13 +1,13 @@
 //! What changed between two audits. A GPU is compared with itself, by UUID.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::{Change, Comparison, Kind, Threshold};
 use crate::{
     cuda::status::Status,
     results::{
         Results,
-        audit::{Check, GpuAudit, Item, OUTLIER_MARGIN},
+        audit::{Check, GpuAudit, Item, OUTLIER_MARGIN, Topic},
     },
 };
 
@@ -15,26 +15,25 @@ use crate::{
 pub fn compare(old: &Results, new: &Results, threshold: Threshold) -> Comparison {
     let threshold = threshold.0.max(OUTLIER_MARGIN);
     let mut found = Comparison { started: old.started.clone(), threshold, ..Default::default() };
-    let mut unmatched: HashMap<&str, &GpuAudit> = gpus(old).map(|it| (&*it.uuid, it)).collect();
-    for gpu in gpus(new) {
+    let load_seconds = |results: &Results| results.audit.as_ref().map(|audit| audit.load_seconds);
+    let is_load_alike = load_seconds(old) == load_seconds(new);
+    let mut unmatched: HashMap<&str, &GpuAudit> =
+        old.audited_gpus().iter().map(|gpu| (&*gpu.uuid, gpu)).collect();
+    for gpu in new.audited_gpus() {
         match unmatched.remove(&*gpu.uuid) {
-            Some(before) => found.of_gpu(before, gpu),
+            Some(before) => found.of_gpu(before, gpu, is_load_alike),
             None => found.note(Kind::NotCompared, gpu, "the baseline has no audit of this GPU"),
         }
     }
-    let nodes: HashSet<&str> = gpus(new).map(|gpu| gpu.node.as_str()).collect();
-    for gpu in gpus(old).filter(|gpu| unmatched.contains_key(&*gpu.uuid)) {
-        match nodes.contains(&*gpu.node) && !new.request.gpus_named {
-            true => found.note(Kind::GpuVanished, gpu, &gpu.uuid),
-            false => found.note(Kind::NotCompared, gpu, "only the baseline has this GPU"),
+    // A node that is dead leaves no audit, so that this is all that shows it.
+    for gpu in old.audited_gpus().iter().filter(|gpu| unmatched.contains_key(&*gpu.uuid)) {
+        match new.request.gpus_named {
+            true => found.note(Kind::NotCompared, gpu, "only the baseline has this GPU"),
+            false => found.note(Kind::GpuVanished, gpu, &gpu.uuid),
         }
     }
     found.changes.sort_by_key(|change| change.kind);
     found
-}
-
-fn gpus(results: &Results) -> impl Iterator<Item = &GpuAudit> {
-    results.audit.iter().flat_map(|audit| &audit.gpus)
 }
 
 fn classify(old: Status, new: Status) -> Option<Kind> {
@@ -53,11 +52,19 @@ impl Comparison {
         self.changes.push(Change { kind, cell: None, gpu, detail, timing: None });
     }
 
-    fn of_gpu(&mut self, old: &GpuAudit, new: &GpuAudit) {
+    fn of_gpu(&mut self, old: &GpuAudit, new: &GpuAudit, is_load_alike: bool) {
         self.gpus += 1;
         for check in &new.checks {
-            if let Some(before) = old.check(check.name) {
-                self.of_check(new, before, check);
+            let Some(before) = old.check(check.name) else { continue };
+            if let Some(kind) = classify(before.status, check.status) {
+                // What may be tried depends on `--gpu` and on who else uses the machine.
+                let was_not_tried = check.status == Status::Skipped && check.figure.is_none();
+                let what = format!("{}: {} → {}", check.name, before.status, check.status);
+                self.note(if was_not_tried { Kind::NotCompared } else { kind }, new, &what);
+            } else if check.name == Topic::Load && !is_load_alike {
+                self.note(Kind::NotCompared, new, "load: the baseline held it for another time");
+            } else {
+                self.of_figure(new, before, check);
             }
         }
         for now in &new.toolkits {
@@ -79,14 +86,10 @@ impl Comparison {
         }
     }
 
-    fn of_check(&mut self, gpu: &GpuAudit, old: &Check, new: &Check) {
-        if let Some(kind) = classify(old.status, new.status) {
-            // What may be tried depends on `--gpu` and on who else uses the machine.
-            let kind = if new.status == Status::Skipped { Kind::NotCompared } else { kind };
-            return self.note(kind, gpu, &format!("{}: {} → {}", new.name, old.status, new.status));
-        }
+    fn of_figure(&mut self, gpu: &GpuAudit, old: &Check, new: &Check) {
+        let is_judged = new.name.is_compared() && new.status != Status::Skipped;
         let figures = old.figure.as_ref().zip(new.figure.as_ref());
-        let Some((before, now)) = figures.filter(|_| new.name.is_compared()) else { return };
+        let Some((before, now)) = figures.filter(|_| is_judged) else { return };
         self.timings += 1;
         let change = now.value / before.value - 1.0;
         if change.abs() > self.threshold {

@@ -6,7 +6,7 @@ use cuprobe::{
     report::{Format, render},
     results::{
         MergeError, Results,
-        audit::{Check, GpuAudit, Item, Topic},
+        audit::{Check, Figure, GpuAudit, Item, Topic},
         diff::{Kind, Threshold, compare},
         merge,
         verdict::{Conclusion, judge},
@@ -120,13 +120,16 @@ fn merging_keeps_the_worse_audit_of_a_gpu_and_few_runs() {
         assert_eq!(merge(parts.map(Results::clone).into()).unwrap().audit, sick.audit);
     }
     assert!(merge(nodes(5)).unwrap().cells.iter().all(|cell| cell.runs.len() == 1));
+    let mut twin = healthy.clone();
+    twin.rename_node("twin");
+    assert_eq!(merge(vec![healthy.clone(), twin]).unwrap().audited_gpus().len(), 8);
     let run = Results { audit: None, ..healthy.clone() };
     assert_eq!(merge(vec![healthy, run]), Err(MergeError::AuditAndRun));
 }
 
 #[test]
 fn a_diff_follows_each_gpu() {
-    let (old, mut new) = (merge(nodes(2)).unwrap(), nodes(1).remove(0));
+    let (old, mut new) = (nodes(1).remove(0), nodes(1).remove(0));
     sicken(&mut new, 0, "errors");
     scale(&mut new, 1, Topic::Load, 0.9);
     scale(&mut new, 1, Topic::Fp64, 0.97);
@@ -134,9 +137,6 @@ fn a_diff_follows_each_gpu() {
     gpu(&mut new, 2).toolkits[0].status = Status::Incompatible;
     new.audit.as_mut().unwrap().gpus.pop();
     let changes = compare(&old, &new, Threshold::default()).changes;
-    let (other_node, changes): (Vec<_>, Vec<_>) =
-        changes.iter().partition(|it| it.kind == Kind::NotCompared);
-    assert_eq!(other_node.len(), 4);
     let expected = [
         (Kind::NoLongerPasses, "node1 GPU 0: ecc: passed → failed"),
         (Kind::NoLongerPasses, "node1 GPU 2: CUDA 12.4 (native): passed → incompatible"),
@@ -158,6 +158,43 @@ fn a_diff_follows_each_gpu() {
 }
 
 #[test]
+fn a_gpu_that_lost_all_its_nvlinks_is_behind_its_peers_and_its_past() {
+    let link = |results: &mut Results, index, status, value| {
+        let check = check(results, index, Topic::Nvlink);
+        let figure = Figure { value, unit: "links".to_owned(), limit: None };
+        (check.status, check.figure) = (status, Some(figure));
+    };
+    let mut node = nodes(1).remove(0);
+    (0..4).for_each(|index| link(&mut node, index, Status::Skipped, 0.0));
+    assert_eq!(verdict(vec![node.clone()]).1, [""; 0]);
+    (0..4).for_each(|index| link(&mut node, index, Status::Passed, 18.0));
+    let before = node.clone();
+    link(&mut node, 2, Status::Skipped, 0.0);
+    assert_eq!(compare(&before, &node, Threshold::default()).regressions().count(), 1);
+    assert_eq!(verdict(vec![node]).1, ["node1 GPU 2: nvlink is worse than on like GPUs"]);
+}
+
+#[test]
+fn a_node_that_left_no_audit_is_a_regression_unless_it_was_not_asked() {
+    let (mut old, mut new) = (merge(nodes(3)).unwrap(), merge(nodes(2)).unwrap());
+    let lost = |old: &_, new: &_| compare(old, new, Threshold::default()).regressions().count();
+    assert_eq!(lost(&old, &new), 4);
+    new.rename_node("other-name");
+    new.audit.as_mut().unwrap().gpus.pop();
+    old.keep_nodes_of(&new);
+    assert_eq!(lost(&old, &new), 1);
+}
+
+#[test]
+fn a_longer_load_is_not_held_against_a_short_one() {
+    let (old, mut new) = (example(), example());
+    scale(&mut new, 0, Topic::Load, 0.9);
+    new.audit.as_mut().unwrap().load_seconds = 120;
+    let changes = compare(&old, &new, Threshold::default()).changes;
+    assert_eq!(Vec::from_iter(changes.iter().map(|it| it.kind)), [Kind::NotCompared]);
+}
+
+#[test]
 fn every_format_names_the_sick_the_slow_and_the_lost() {
     let results = troubled();
     let has = |format, pieces: &[&str]| {
@@ -168,6 +205,7 @@ fn every_format_names_the_sick_the_slow_and_the_lost() {
         let rows = ["node1, node3, node4 and 8 more", "▼", "575.57:", "node5 GPU 0"];
         has(format, &rows);
         has(format, &["uncorrected errors: 3", "Replace it.", "node10 GPU 1", "it is down"]);
+        has(format, &["found faults, and could not", "▼ 1 behind", "node1 (4 GPUs), node2 (4"]);
     }
     has(Format::Table, &["driver 575.57", "| CUDA 13.2 | ✓ passed | ⊘ incompatible |"]);
     has(

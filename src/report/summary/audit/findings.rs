@@ -40,8 +40,8 @@ pub fn faults(audit: &Audit) -> Vec<Block> {
         MOST_ENTRIES,
         |((status, name, fix), found)| {
             let fact = |(gpu, check): &(&GpuAudit, &Check)| {
-                let message = Tone::Plain.say(&check.message);
-                ("", vec![Tone::Strong.say(gpu.place() + ":"), message, Tone::Quiet.say(&gpu.uuid)])
+                let (message, uuid) = (Tone::Plain.say(&check.message), format!("({})", gpu.uuid));
+                ("", vec![Tone::Strong.say(gpu.place() + ":"), message, Tone::Quiet.say(uuid)])
             };
             let mut facts: Vec<Fact> = found.iter().take(MOST_GPUS_OF_AN_ENTRY).map(fact).collect();
             let others: Vec<_> = found.iter().skip(facts.len()).map(|(gpu, _)| *gpu).collect();
@@ -69,9 +69,9 @@ pub fn outliers(audit: &Audit, fleet: &Fleet) -> Vec<Block> {
     let rows = found.iter().map(|(share, gpu, name, figure, median)| {
         let behind = vec![Tone::Bad.say(format!("{:.1}%", (1.0 - share) * 100.0))];
         let words = [gpu.place(), name.to_string(), figure.to_string(), figure.in_unit(*median)];
-        words.map(plain).into_iter().chain([behind]).collect()
+        words.map(plain).into_iter().chain([behind, vec![Tone::Quiet.say(&gpu.uuid)]]).collect()
     });
-    let mut blocks = Block::table(["GPU", "check", "figure", "median", "behind"], rows);
+    let mut blocks = Block::table(["GPU", "check", "figure", "median", "behind", "UUID"], rows);
     blocks.extend((!found.is_empty()).then(|| {
         Block::note(
             "Audit these again. If they stay behind, look at their drift, then at their cooling, \

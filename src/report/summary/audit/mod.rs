@@ -21,6 +21,8 @@ use crate::{
 
 pub fn of_audit(results: &Results, audit: &Audit, verdict: &Verdict) -> Document {
     let fleet = Fleet::of(audit);
+    let mut toolkits = tables::toolkits(audit);
+    toolkits.extend(findings::refusals(audit));
     Document {
         title: Some(Tone::Strong.say("cuprobe audit")),
         subtitle: Some(Tone::Quiet.say(subtitle(results, audit))),
@@ -37,14 +39,7 @@ pub fn of_audit(results: &Results, audit: &Audit, verdict: &Verdict) -> Document
             ("drift", "Drift", findings::drift(&fleet)),
             ("changes", "Against the baseline", changes::blocks(results)),
             ("checks", "Checks", tables::checks(&fleet)),
-            (
-                "toolkits",
-                "Toolkits",
-                [tables::toolkits(audit), findings::refusals(audit)]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-            ),
+            ("toolkits", "Toolkits", toolkits),
             ("inventory", "Inventory", tables::inventory(&fleet)),
             (RECORD, "Record", record::blocks(results)),
         ]),
@@ -65,9 +60,13 @@ pub(super) fn tally(audit: &Audit) -> Tally {
 }
 
 fn headline(verdict: &Verdict) -> Span {
+    let has_faults = verdict.reasons.iter().any(|it| it.conclusion == Conclusion::DoesNotHold);
     match verdict.conclusion {
         Conclusion::Holds => Span::marked(Status::Passed, "The audit found no fault."),
         Conclusion::DoesNotHold => Span::marked(Status::Failed, "The audit found faults."),
+        Conclusion::CouldNotFindOut if has_faults => {
+            Span::marked(Status::Error, "The audit found faults, and could not check everything.")
+        }
         Conclusion::CouldNotFindOut => Span::marked(Status::Error, "Could not find out."),
         Conclusion::Interrupted => Span::marked(Status::Error, "Interrupted."),
     }
@@ -86,6 +85,11 @@ fn subtitle(results: &Results, audit: &Audit) -> String {
     )
 }
 
+/// By node, so that a node's many GPUs do not crowd other nodes out.
 fn places(gpus: &[&GpuAudit]) -> String {
-    some_of(gpus.iter().map(|gpu| gpu.place()), 4)
+    let place = |gpus: &[&GpuAudit]| match gpus {
+        [gpu] => gpu.place(),
+        _ => format!("{} ({} GPUs)", gpus[0].node, gpus.len()),
+    };
+    some_of(Vec::from_iter(gpus.chunk_by(|a, b| a.node == b.node).map(place)).iter(), 8)
 }

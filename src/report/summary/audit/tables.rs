@@ -11,7 +11,7 @@ use crate::{
         summary::Tally,
         text::{count, natural_key, some_of},
     },
-    results::audit::{Audit, Check, Fleet, GpuAudit, Item, Route, Topic},
+    results::audit::{Audit, Check, Figure, Fleet, GpuAudit, Item, Route, Topic},
 };
 
 /// Ordered so that the least of a node's GPUs speaks for it. A check that one could not do shows.
@@ -97,7 +97,13 @@ pub fn checks(fleet: &Fleet) -> Vec<Block> {
         let row = |&topic: &Topic| {
             let checks: Vec<&Check> = gpus.iter().filter_map(|gpu| gpu.check(topic)).collect();
             let median = fleet.median(model, topic);
-            let mut row = vec![plain(topic.word()), outcome(&checks)];
+            let is_behind = |gpu: &&&GpuAudit| {
+                gpu.check(topic).and_then(|it| fleet.shortfall(gpu, it)).is_some()
+            };
+            let behind = gpus.iter().filter(is_behind).count();
+            let mut outcome = tally_of(checks.iter().map(|check| check.status));
+            outcome.extend((behind > 0).then(|| Mark::Outlier.draw(&format!("{behind} behind"))));
+            let mut row = vec![plain(topic.word()), outcome];
             row.extend(figures(&checks, median, gpus.len() > 1).into_iter().map(plain));
             row.push(plain(remark(&checks)));
             row
@@ -107,10 +113,6 @@ pub fn checks(fleet: &Fleet) -> Vec<Block> {
         Block::table(header, Topic::ALL.iter().map(row))
     };
     fleet.models.iter().flat_map(table).collect()
-}
-
-fn outcome(checks: &[&Check]) -> Line {
-    tally_of(checks.iter().map(|check| check.status))
 }
 
 fn tally_of(statuses: impl Iterator<Item = Status>) -> Line {
@@ -139,7 +141,7 @@ fn figures(checks: &[&Check], median: Option<f64>, is_fleet: bool) -> Vec<String
     });
     let mut columns = vec![match least.to_string() == most.to_string() {
         true => most.to_string(),
-        false => format!("{least} to {most}"),
+        false => format!("{} to {most}", Figure::digits(least.value)),
     }];
     columns.extend(is_fleet.then(|| median.map(|it| typical.in_unit(it)).unwrap_or_default()));
     columns.push(limit.unwrap_or_default());
@@ -152,8 +154,11 @@ fn remark(checks: &[&Check]) -> String {
         let chosen = checks.iter().filter(|it| !only_skips || it.status == Status::Skipped);
         chosen.map(|check| check.message.as_str()).collect()
     };
-    let all = messages(false);
-    some_of(if all.len() == 1 { all } else { messages(true) }.into_iter(), 2)
+    match (Vec::from_iter(messages(false)).as_slice(), messages(true)) {
+        ([alike], _) => (*alike).to_owned(),
+        (_, reasons) if reasons.is_empty() => String::new(),
+        (_, reasons) => format!("skipped: {}", some_of(reasons.into_iter(), 2)),
+    }
 }
 
 /// For each model and driver, which toolkits' programs run.
