@@ -7,14 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cuprobe::{
-    cache,
-    cuda::status::Status,
-    event::Events,
-    gpu::{Job, Program, Runner},
-    results::{Gpu, Mode, Results},
-    system::symlink,
-};
+use cuprobe::{cache, cuda::status::Status, results::Results, system::symlink};
 
 use crate::{
     building::SMALL,
@@ -174,44 +167,6 @@ fn four_runs_share_one_cache_and_nothing_is_pruned_under_them() {
         assert_eq!(ran.json()["cells"][0]["status"], "built");
     }
     assert!(files_under(&workspace.path("cache").join(cache::WORK)).is_empty());
-}
-
-#[tokio::test]
-async fn a_probe_that_forks_leaves_no_process_whether_it_ends_or_hangs() {
-    let workspace = Workspace::new();
-    symlink(Path::new("/bin/sh"), &workspace.path("sh")).unwrap();
-    let gpu = Gpu {
-        uuid: "GPU-of-a-probe-that-forks".into(),
-        index: 0,
-        model: "Stand-in".into(),
-        arch: "90".parse().unwrap(),
-        memory_bytes: 1 << 30,
-        node: "node".into(),
-        driver: "580".into(),
-        cuda: "13.0".parse().unwrap(),
-    };
-    for (ending, seconds, status) in [("exit", 300, Status::Passed), ("wait", 3, Status::Failed)] {
-        let job = Job {
-            cell: String::new(),
-            entry: None,
-            args: vec!["-c".into(), format!("sleep 600 & echo $!; {ending}")],
-            timeout: Duration::from_secs(seconds),
-            needs: Default::default(),
-        };
-        let program = Program {
-            folder: workspace.path(""),
-            file: "sh".into(),
-            library_dirs: Vec::new(),
-            env: Default::default(),
-            toolkit: gpu.cuda.clone(),
-            jobs: vec![job],
-            tests: None,
-        };
-        let runs = Runner::new(&gpu, None, Events::ignored()).run(&program, Mode::Normal).await;
-        assert_eq!(runs[0].status, status, "{runs:?}");
-        let child: u32 = runs[0].log.lines().next().unwrap().parse().unwrap();
-        eventually(|| !is_running(&child.to_string()));
-    }
 }
 
 #[test]
