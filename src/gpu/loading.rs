@@ -13,10 +13,10 @@ use crate::{
     cuda::{
         arch::Code,
         coverage::{self, Coverage, Driver},
-        diagnosis::{Context, diagnose},
+        diagnosis::{Context, Known, diagnose},
         fatbin::{self, Entry, Unit},
         releases::Release,
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage, Status},
     },
     results::{Metric, Mode, Run},
 };
@@ -38,17 +38,18 @@ enum Loading {
 
 impl Loading {
     /// The cause, and the CUDA error that a launch gets.
-    fn refusal(self) -> Option<(&'static str, &'static str)> {
+    fn refusal(self) -> Option<(Known, &'static str)> {
         Some(match self {
             Self::NoImage => {
-                ("no-kernel-image", "no kernel image is available for execution on the device")
+                (Known::NoKernelImage, "no kernel image is available for execution on the device")
             }
             Self::PtxTooNew => {
-                ("ptx-too-new", "the provided PTX was compiled with an unsupported toolchain")
+                (Known::PtxTooNew, "the provided PTX was compiled with an unsupported toolchain")
             }
-            Self::DriverTooOld => {
-                ("driver-too-old", "CUDA driver version is insufficient for CUDA runtime version")
-            }
+            Self::DriverTooOld => (
+                Known::DriverTooOld,
+                "CUDA driver version is insufficient for CUDA runtime version",
+            ),
             Self::ByJit | Self::Natively => return None,
         })
     }
@@ -182,6 +183,6 @@ fn refusal(launch: &Launch, loading: Loading, code: &[Code]) -> Option<Setback> 
     let (held, arch) = (held.join(", "), launch.gpu.arch);
     let message = format!("none of the program's code ({held}) loads on sm_{arch}: {error}");
     let fix = diagnose(error, &Context { code, ..launch.context() }).problem.fix;
-    let problem = Problem { stage: Stage::Load, cause: Cause::named(cause), message, fix };
+    let problem = Problem { fix, ..cause.problem(Stage::Load, message) };
     Some(problem.ending_in(Status::Incompatible))
 }

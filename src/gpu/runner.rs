@@ -21,10 +21,13 @@ use super::{
     lock::GpuLocks,
     monitor::Monitor,
     project,
-    verdict::{bare_run, conclude, not_reported, setback},
+    verdict::{bare_run, conclude, not_reported},
 };
 use crate::{
-    cuda::status::{Cause, Problem, Setback, Stage, Status},
+    cuda::{
+        diagnosis::Known,
+        status::{Setback, Stage},
+    },
     event::{Event, Events},
     probe::Needs,
     process,
@@ -89,7 +92,7 @@ impl Runner {
             let (positions, jobs): (Vec<usize>, Vec<&Job>) = group.iter().copied().unzip();
             let ran = self.run_group(&mut turn, program, mode, &jobs, gpus_for(jobs[0])).await;
             let ran = ran.unwrap_or_else(|error| {
-                let error = setback(Status::Error, "cannot-run", error.to_string());
+                let error = Known::CannotRun.setback(Stage::Run, error.to_string());
                 vec![bare_run(&self.gpu.uuid, mode, error); jobs.len()]
             });
             runs.extend(positions.into_iter().zip(ran));
@@ -185,11 +188,7 @@ async fn run_plain(launch: &Launch<'_>, job: &Job) -> io::Result<Run> {
 /// Why a job cannot run here.
 fn skip(launch: &Launch, bench: &Bench, needs: &Needs) -> Option<Setback> {
     if launch.mode == Mode::Sanitize && launch.sanitizer.is_none() {
-        return Some(setback(
-            Status::Skipped,
-            "sanitizer-missing",
-            "no compute-sanitizer was found",
-        ));
+        return Some(Known::SanitizerMissing.setback(Stage::Run, "no compute-sanitizer was found"));
     }
     let (gpu, visible) = (launch.gpu, launch.visible.len());
     let lacks_arch = needs.sm.filter(|need| !need.serves(gpu.arch.number));
@@ -208,5 +207,5 @@ fn skip(launch: &Launch, bench: &Bench, needs: &Needs) -> Option<Setback> {
         .or_else(|| lacks_gpus.map(|need| format!("needs {need} GPUs; CUDA sees {visible}")))
         .or_else(lacks_memory)
         .or_else(|| forbids_jit.then(|| "needs machine code, which a forced JIT ignores".into()))?;
-    Some(Problem::new(Stage::Load, Cause::NEEDS_NOT_MET, message).ending_in(Status::Skipped))
+    Some(Known::NeedsNotMet.setback(Stage::Load, message))
 }

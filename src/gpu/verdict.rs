@@ -6,19 +6,14 @@ use super::{
 };
 use crate::{
     cuda::{
-        diagnosis::{Context, diagnose},
-        status::{Cause, Problem, Setback, Stage, Status},
+        diagnosis::{Context, Known, diagnose},
+        status::{Cause, Setback, Stage, Status},
     },
     process::Ending,
     results::{Mode, Run},
 };
 
 pub const SKIP_STATUS: i32 = 77;
-
-/// A setback at the stage `run`.
-pub fn setback(status: Status, cause: &'static str, message: impl Into<String>) -> Setback {
-    Problem::new(Stage::Run, Cause::named(cause), message).ending_in(status)
-}
 
 /// Gives a run its verdict. What a run measured counts only if it passed.
 pub fn conclude(run: &mut Run, verdict: Result<(), Setback>) {
@@ -48,7 +43,7 @@ pub fn bare_run(gpu: &str, mode: Mode, setback: Setback) -> Run {
 
 /// The verdict of a job until its program says otherwise.
 pub fn not_reported() -> Setback {
-    setback(Status::Failed, "not-reported", "the program exited before the probe had ended")
+    Known::NotReported.setback(Stage::Run, "the program exited before the probe had ended")
 }
 
 fn how_it_ended(ending: Ending, log: &str) -> String {
@@ -76,38 +71,37 @@ impl Launch<'_> {
     }
 
     pub fn judge_probe(&self, verdict: Verdict, message: String) -> Result<(), Setback> {
-        let failed = |cause| setback(Status::Failed, cause, &message);
+        let ended = |cause: Known| cause.setback(Stage::Run, &message);
         Err(match verdict {
             Verdict::Passed => return Ok(()),
-            Verdict::Skipped => setback(Status::Skipped, "probe-skipped", message),
-            Verdict::Wrong => failed("wrong-result"),
-            Verdict::CudaError => self.recognise(&message).unwrap_or_else(|| failed("cuda-error")),
-            Verdict::Exception => self.recognise(&message).unwrap_or_else(|| failed("exception")),
-            Verdict::Unchecked => failed("nothing-checked")
-                .problem
-                .with_fix("Check a result with CUPROBE_CHECK, CUPROBE_EQUAL or CUPROBE_NEAR.")
-                .ending_in(Status::Failed),
+            Verdict::Skipped => ended(Known::ProbeSkipped),
+            Verdict::Wrong => ended(Known::WrongResult),
+            Verdict::CudaError => {
+                self.recognise(&message).unwrap_or_else(|| ended(Known::CudaError))
+            }
+            Verdict::Exception => {
+                self.recognise(&message).unwrap_or_else(|| ended(Known::Exception))
+            }
+            Verdict::Unchecked => ended(Known::NothingChecked)
+                .with_fix("Check a result with CUPROBE_CHECK, CUPROBE_EQUAL or CUPROBE_NEAR."),
         })
     }
 
     pub fn judge_process(&self, ending: Ending, log: &str) -> Result<(), Setback> {
         self.judge_sanitizer(ending, log)?;
-        let ended = |status, cause| setback(status, cause, how_it_ended(ending, log));
+        let ended = |cause: Known| cause.setback(Stage::Run, how_it_ended(ending, log));
         Err(match ending {
             Ending::Code(0) => return Ok(()),
-            Ending::Code(SKIP_STATUS) => ended(Status::Skipped, "probe-skipped"),
+            Ending::Code(SKIP_STATUS) => ended(Known::ProbeSkipped),
             Ending::Code(_) | Ending::Signal(_) => self.failed_exit(ending, log),
-            Ending::TimedOut(_) => ended(Status::Failed, "timeout")
-                .problem
-                .with_fix("If it is slow and not stuck, raise the probe's `timeout`.")
-                .ending_in(Status::Failed),
+            Ending::TimedOut(_) => ended(Known::Timeout)
+                .with_fix("If it is slow and not stuck, raise the probe's `timeout`."),
         })
     }
 
     pub fn failed_exit(&self, ending: Ending, log: &str) -> Setback {
-        let cause = if let Ending::Signal(_) = ending { "crash" } else { "exit-status" };
-        self.recognise(log)
-            .unwrap_or_else(|| setback(Status::Failed, cause, how_it_ended(ending, log)))
+        let cause = if let Ending::Signal(_) = ending { Known::Crash } else { Known::ExitStatus };
+        self.recognise(log).unwrap_or_else(|| cause.setback(Stage::Run, how_it_ended(ending, log)))
     }
 
     /// The sanitizer's word goes before the program's.
@@ -118,13 +112,13 @@ impl Launch<'_> {
         let reports = || log.lines().filter_map(|line| line.strip_prefix("========= "));
         if reports().any(|line| line.contains("Device not supported")) {
             let message = format!("compute-sanitizer does not support this {}", self.gpu.model);
-            return Err(setback(Status::Skipped, "sanitizer-unsupported", message));
+            return Err(Known::SanitizerUnsupported.setback(Stage::Run, message));
         }
         if ending != Ending::Code(SANITIZER_FOUND) {
             return Ok(());
         }
         let finding: Vec<&str> =
             reports().filter(|line| *line != "COMPUTE-SANITIZER").take(2).map(str::trim).collect();
-        Err(setback(Status::Failed, "sanitizer-finding", finding.join(" ")))
+        Err(Known::SanitizerFinding.setback(Stage::Run, finding.join(" ")))
     }
 }
