@@ -145,14 +145,14 @@ async fn unmet_needs_skip_their_job_alone() {
 
 #[tokio::test]
 async fn throttled_samples_are_dropped_while_enough_remain() {
-    let (program, gpu) = (stand_in(&["timed"]), test_gpu());
+    let (program, gpu, scratch) = (stand_in(&["timed"]), test_gpu(), std::env::temp_dir());
     let launch = Launch {
         program: &program,
         mode: Mode::Normal,
         gpu: &gpu,
         visible: &[],
         sanitizer: None,
-        scratch: Path::new("unused"),
+        scratch: &scratch,
     };
     for (throttled_samples, expected) in
         [(0, (9.0, 11, false)), (6, (3.0, 5, false)), (7, (9.0, 11, true))]
@@ -187,7 +187,7 @@ async fn a_flood_of_output_keeps_its_ends() {
 async fn a_program_works_in_a_fresh_folder_and_sees_one_gpu() {
     let run = run_shell("ls -A; pwd; echo $CUDA_VISIBLE_DEVICES$CARGO_MANIFEST_DIR; touch x").await;
     let (folder, visible) = run.log.trim().split_once('\n').unwrap();
-    assert!(folder.contains("cuprobe-run-") && !Path::new(folder).exists());
+    assert!(folder.contains("/cuprobe-") && !Path::new(folder).exists());
     assert_eq!(visible, test_gpu().uuid);
 }
 
