@@ -70,10 +70,11 @@ impl Cell {
         let of_parts = self.probe.parts.iter().map(|part| &part.options);
         let libraries = of_parts.chain([&*self.options]).flat_map(|it| it.list(Key::Libraries));
         let libraries = libraries.chain(self.probe.project.iter().flat_map(|it| &it.libraries));
+        let included = self.probe.included.iter().map(|&name| name.to_owned());
         Wanted {
             toolkit: (*self.toolkit).clone(),
             host: (*self.host).clone(),
-            libraries: libraries.cloned().collect(),
+            libraries: libraries.cloned().chain(included).collect(),
             clang_compiles_device_code: self.options.compiler() == Compiler::Clang,
             programs: match &self.probe.project {
                 Some(project) if project.system == System::Cmake => &["cmake", "ninja"],

@@ -1,14 +1,23 @@
-//! What a source file says of itself: `// cuprobe:` comments and `CUPROBE(name)`.
+//! What a source file says of itself: `// cuprobe:` comments, `CUPROBE(name)` and includes.
 
 use std::path::Path;
 
 use crate::input::{InputError, Node, Source};
+
+/// With a full toolkit these need no flag, and the packages keep each in a library of its own.
+const HEADERS_APART: &[(&str, &str)] = &[
+    ("cuda_profiler_api.h", "cuda_profiler_api"),
+    ("curand_kernel.h", "curand"),
+    ("nvtx3/", "nvtx3"),
+];
 
 pub struct Annotations {
     /// Maps of probe keys.
     pub maps: Vec<Node>,
     /// The name in each `CUPROBE(name)` that comes first on its line.
     pub entries: Vec<String>,
+    /// The libraries of [`HEADERS_APART`] that it includes.
+    pub included: Vec<&'static str>,
 }
 
 impl Annotations {
@@ -18,6 +27,7 @@ impl Annotations {
         Ok(Self {
             maps: maps.collect::<Result<_, _>>()?,
             entries: text.lines().filter_map(entry).collect(),
+            included: text.lines().filter_map(included).collect(),
         })
     }
 }
@@ -30,6 +40,12 @@ fn entry(line: &str) -> Option<String> {
         .strip_prefix('(')?
         .split_once(')')?;
     Some(name.trim().to_owned())
+}
+
+fn included(line: &str) -> Option<&'static str> {
+    let directive = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+    let name = directive.trim_start().strip_prefix(['<', '"'])?;
+    HEADERS_APART.iter().find(|(start, _)| name.starts_with(start)).map(|&(_, library)| library)
 }
 
 fn declaration(line: &str) -> Option<&str> {

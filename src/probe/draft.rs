@@ -29,6 +29,7 @@ impl Probe {
             sources,
             harness: None,
             project: None,
+            included: Default::default(),
             parts: Vec::new(),
             options: BuildOptions::default(),
             args: Vec::new(),
@@ -49,6 +50,7 @@ impl Probe {
         annotations: &Annotations,
         locate: Locate,
     ) -> Result<(), InputError> {
+        self.included.extend(&annotations.included);
         for map in &annotations.maps {
             map.fields()?.iter().try_for_each(|field| self.set(field, locate))?;
         }

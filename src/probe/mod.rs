@@ -10,7 +10,7 @@ pub mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 pub use built_in::BuiltIn;
 pub use catalog::{Catalog, Listed};
@@ -30,6 +30,8 @@ pub struct Probe {
     pub harness: Option<Harness>,
     /// Set for a project, whose one source is its build file.
     pub project: Option<Project>,
+    /// The parts of a toolkit whose headers its sources include, and which need no linking.
+    pub included: BTreeSet<&'static str>,
     /// Built first. Objects and static libraries are linked in; the rest lie beside the program.
     pub parts: Vec<Part>,
     pub options: BuildOptions,

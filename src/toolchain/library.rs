@@ -57,7 +57,7 @@ enum Shipped {
     AsStubWith {
         header: &'static str,
     },
-    /// Nothing is linked, so only a project asks for it.
+    /// Nothing is linked, so it is asked for by being included.
     AsHeader(&'static str),
 }
 

@@ -14,6 +14,7 @@ use cuprobe::{
 };
 
 use crate::{
+    building::SMALL,
     mirror::{Mirror, Mood},
     support::{Ran, Workspace, commands_in, shared_cache},
 };
@@ -248,4 +249,13 @@ fn the_guides_commands_work() {
     assert!(!next("--steps").starts_with("Freed 0 B") && is_installed());
     next("--all");
     assert!(!is_installed() && commands.next().is_none());
+}
+
+#[test]
+fn a_plain_probe_gets_the_headers_that_a_full_toolkit_would_have() {
+    let workspace = Workspace::with_matrix(&format!("{SMALL}probes: traced.cu"));
+    let source = "#include <cuda_profiler_api.h>\n # include \"nvtx3/nvToolsExt.h\"\n\
+        #include <curand_kernel.h>\nint main() { nvtxMarkA(\"here\"); cudaProfilerStop(); }";
+    workspace.write("traced.cu", source);
+    workspace.build(&[]).all_built();
 }
