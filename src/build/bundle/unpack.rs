@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, BufWriter, Read, Write},
     path::{Component, Path, PathBuf},
 };
 
@@ -100,12 +100,14 @@ fn extract(mut entry: tar::Entry<impl Read>, files: &Path) -> Result<(), UnpackE
     let digest: Option<Digest> = name.strip_prefix("files/").and_then(|it| it.parse().ok());
     let digest = digest.ok_or_else(|| damaged(format!("it holds a stray {name:?}")))?;
     let path = files.join(digest.to_string());
-    io::copy(&mut entry, &mut File::create(&path)?).map_err(|error| {
+    let mut file = BufWriter::with_capacity(1 << 20, File::create(&path)?);
+    io::copy(&mut entry, &mut file).and_then(|_| file.flush()).map_err(|error| {
         match error.raw_os_error() {
             Some(_) => UnpackError::Unwritable(error),
             None => damaged(error),
         }
     })?;
+    drop(file);
     if Digest::of_file(&path)? != digest {
         return Err(damaged("a file does not match its digest"));
     }

@@ -6,7 +6,7 @@ use std::{
     ffi::OsString,
     io::{self, BufRead, Read, Write},
     path::Path,
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use serde::{Deserialize, Serialize};
@@ -88,7 +88,10 @@ pub struct Server {
 impl Server {
     pub fn start(tools: Arc<Tools>) -> io::Result<Self> {
         // A socket's path is too short to lie in the cache.
-        let folder = system::private_folder_in(&system::folder_for_all_users())?;
+        static SOCKETS: LazyLock<io::Result<TempDir>> =
+            LazyLock::new(|| process::scratch_folder(&system::folder_for_all_users()));
+        let sockets = SOCKETS.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        let folder = tempfile::tempdir_in(sockets)?;
         let socket = folder.path().join("socket");
         let listener = system::Listener::bind(&socket)?;
         let fault = Arc::new(OnceLock::new());
