@@ -203,6 +203,7 @@ fn cmake_projects_that_go_their_own_way_are_found_out() {
           - {{cmake: dropped}}
           - {{cmake: removed}}
           - {{cmake: overrides, fast_math: true}}
+          - {{cmake: .respelt, fast_math: true, extended_lambda: true}}
           - {{cmake: insists, fast_math: false}}
           - {{cmake: unbuilt-test}}
           - {{cmake: variable, arch_variable: 'CUDA_ARCH=sm_{{}}'}}"
@@ -217,6 +218,9 @@ fn cmake_projects_that_go_their_own_way_are_found_out() {
     write_project(&workspace, "dropped", &format!("{separable}\n{}", adding(75)));
     write_project(&workspace, "removed", &adding(50));
     write_project(&workspace, "overrides", &format!("set(CMAKE_CUDA_FLAGS -O2)\n{app}"));
+    let respelt = "set(CMAKE_CUDA_FLAGS \"-use_fast_math --expt-extended-lambda\")";
+    let tested = "enable_testing()\nadd_test(NAME app COMMAND app)";
+    write_project(&workspace, ".respelt", &format!("{respelt}\n{app}\n{tested}"));
     write_project(&workspace, "insists", &format!("add_compile_options(-use_fast_math)\n{app}"));
     let absent = "enable_testing()\nadd_test(NAME absent COMMAND absent)";
     write_project(&workspace, "unbuilt-test", &format!("{app}\n{absent}"));
@@ -227,6 +231,7 @@ fn cmake_projects_that_go_their_own_way_are_found_out() {
         ("dropped", "built code-dropped sm_80"),
         ("removed", "failed arch-removed"),
         ("overrides", "failed option-ignored"),
+        ("respelt", "built sm_80"),
         ("insists", "failed option-ignored"),
         ("unbuilt-test", "failed test-not-built sm_80"),
         ("variable", "built code-extra sm_80 compute_80"),

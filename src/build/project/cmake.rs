@@ -17,7 +17,7 @@ use crate::{
         diagnosis::Known,
         options::{BuildOptions, Compiler, Key, Runtime, Value},
         status::{Problem, Setback, Stage, Status},
-        systems::cmake,
+        systems::{cmake, command_line::has_flags},
         version::Family,
     },
 };
@@ -147,7 +147,7 @@ fn check_options(options: &BuildOptions, commands: &str) -> Result<Vec<Problem>,
                 Key::Lto => (has("lto_") || has("-dlto")) == options.is_on(key),
                 Key::Pic => !options.is_on(key) || has("-fPIC") || has("-fPIE"),
                 _ if cmake::flag_keys(options).any(|it| it == key) => {
-                    options.flags_of(key).iter().all(|flag| command.contains(flag))
+                    has_flags(options.compiler(), command, &options.flags_of(key))
                         && !turns_back_on(options, key, command)
                 }
                 _ => true,

@@ -52,6 +52,8 @@ pub struct Copy {
     pub outer: PathBuf,
     /// Holds `source` and `build`. Commands run here.
     pub folder: PathBuf,
+    /// The copy of the folder with the build file.
+    project: PathBuf,
     stamps: HashMap<PathBuf, (u64, i64)>,
     /// The digest of the build files, unless they may ask for the GPUs at hand.
     pub build_files: Option<Digest>,
@@ -91,7 +93,8 @@ impl Copy {
         fs::create_dir(folder.join(BUILD))?;
         fs::create_dir(outer.join(HOME))?;
         let build_files = (!says_native).then(|| Digest::of_value(&build_files));
-        Ok(Self { outer: outer.to_owned(), folder, stamps, build_files })
+        let project = folder.join(place(project, project.folder()));
+        Ok(Self { outer: outer.to_owned(), folder, project, stamps, build_files })
     }
 
     /// The build's `HOME` and `TMPDIR`.
@@ -153,7 +156,7 @@ impl Copy {
     pub fn keep_in(&self, place: &Path) -> io::Result<()> {
         let is_needed = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            !name.starts_with('.')
+            (!name.starts_with('.') || self.project.starts_with(entry.path()))
                 && !["CMakeFiles", "CMakeCache.txt", "build.ninja"].contains(&&*name)
         };
         // Only a link that leads nowhere cannot be followed here.

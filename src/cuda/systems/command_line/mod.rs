@@ -10,6 +10,13 @@ use crate::cuda::{
     options::{Compiler, Key, Kind, OPTIONS, Output, Row, Runtime, Spelling, Value},
 };
 
+/// Whether a command has all these flags, in whichever of their spellings.
+pub fn has_flags(compiler: Compiler, command: &[String], flags: &[String]) -> bool {
+    let singly = |words| flag::cut(compiler, words).into_iter().flat_map(Flag::singly);
+    let given: Vec<Flag> = singly(command).collect();
+    singly(flags).all(|flag| given.iter().any(|it| it.is(&flag)))
+}
+
 /// Marks a word of a build file whose value is only known when the project is built.
 pub const UNKNOWN: char = '\u{fffc}';
 
