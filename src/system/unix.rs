@@ -73,7 +73,8 @@ pub fn change_stamp(metadata: &Metadata) -> (u64, i64) {
 
 pub fn is_disk_full(folder: &Path) -> bool {
     rustix::fs::statvfs(folder).is_ok_and(|disk| {
-        disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20
+        let lacks_room = disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20;
+        disk.f_blocks > 0 && lacks_room || disk.f_files > 0 && disk.f_favail < 16
     })
 }
 

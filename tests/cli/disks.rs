@@ -165,3 +165,19 @@ fn a_cache_that_turns_read_only_is_an_error_and_can_still_be_looked_at() {
     machine.shell("umount cache");
     machine.builds(WRAPPED);
 }
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_disk_that_fills_under_cmake_is_no_failure_of_the_project() {
+    let machine = Machine::around(with_own_cache("{name: app, cmake: app}"));
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(app NONE)\n\
+                 execute_process(COMMAND sh ${CMAKE_SOURCE_DIR}/fill.sh ERROR_QUIET)\n\
+                 message(FATAL_ERROR \"a check failed\")\n";
+    machine.workspace.write("app/CMakeLists.txt", lists);
+    machine.shell("mount -t tmpfs -o size=40m,nr_inodes=2000 small cache");
+    machine.shell(&format!("ln -s {} cache", shared_cache().join(TOOLCHAINS).display()));
+    for filling in [FILL, "seq 2000 | xargs touch"] {
+        machine.workspace.write("app/fill.sh", filling);
+        machine.ends_in_error(&WRAPPED[..2], FULL);
+    }
+}

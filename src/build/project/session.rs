@@ -21,6 +21,7 @@ use crate::{
     probe::Project,
     process::{Capture, Ending, Environment, Finished, Process},
     results::Build,
+    system,
 };
 
 /// A build may be silent for so many compiler time limits: its calls also wait for their turn.
@@ -174,6 +175,10 @@ impl Session<'_> {
         self.build.seconds += finished.elapsed.as_secs_f64();
         let ending = format!("{} {}", self.project.system, finished.ending);
         match finished.ending {
+            // CMake does not always say why one of its own checks failed.
+            _ if system::is_disk_full(&self.copy.folder) => {
+                Err((&Fault::Starved(format!("{ending}: No space left on device"))).into())
+            }
             Ending::Code(0) => Ok(()),
             Ending::TimedOut(_) => Err((&Fault::TimedOut(ending)).into()),
             Ending::Signal(_) => Err((&Fault::Killed(ending)).into()),
