@@ -53,6 +53,7 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     let mut parts = parts.into_iter();
     let mut merged = parts.next().ok_or(MergeError::Nothing)?;
     let mut cells = take_cells(&mut merged);
+    let mut gpus: IndexMap<_, _> = merged.gpus.drain(..).map(|it| (it.uuid.clone(), it)).collect();
     (merged.request.shard, merged.partial) = (None, partial);
     for mut part in parts {
         let is_retry = part.request.retry;
@@ -72,10 +73,11 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
             merged.errors.clear();
         }
         add_new(&mut merged.errors, &part.errors);
-        merged.gpus.retain(|gpu| part.gpus.iter().all(|other| other.uuid != gpu.uuid));
-        merged.gpus.append(&mut part.gpus);
+        gpus.extend(part.gpus.drain(..).map(|gpu| (gpu.uuid.clone(), gpu)));
         merged.seconds += part.seconds;
-        let models: &Models = &merged.gpus.iter().map(|gpu| (&gpu.uuid, &gpu.model)).collect();
+        merged.started = merged.started.min(part.started);
+        let known = gpus.values().filter(|_| is_retry);
+        let models: &Models = &known.map(|gpu| (&gpu.uuid, &gpu.model)).collect();
         if is_retry
             && part.baseline.is_some()
             && let Some(baseline) = &mut merged.baseline
@@ -98,6 +100,7 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
         }
     }
     merged.cells = cells.into_values().collect();
+    merged.gpus = gpus.into_values().collect();
     // An audit is of machines, whatever folder it was started in.
     merged.request.mixed.retain(|_| audit.is_none());
     if let Some(what) = merged.request.mixed.first().filter(|_| merged.request.strict) {
