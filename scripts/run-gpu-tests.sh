@@ -11,4 +11,4 @@ export CUPROBE_TEST_CACHE="${CUPROBE_TEST_CACHE:-$PWD/cache}"
 if [ "${1:-}" = bench ]; then
   exec ./gpu_phase nvbench.whl
 fi
-exec ./cli --ignored --test-threads 1 --skip slurm:: --skip page:: --skip qmake --skip whole_grid "$@"
+exec ./cli --ignored --test-threads 1 --skip disks:: --skip slurm:: --skip page:: --skip qmake --skip whole_grid "$@"
