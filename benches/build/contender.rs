@@ -9,12 +9,10 @@ use std::{
 
 use cuprobe::{
     cache,
-    event::Events,
     results::{CellResult, Results},
-    toolchain::{Settings, Toolchains},
 };
 
-use crate::ninja;
+use crate::{ninja, support};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Contender {
@@ -41,16 +39,13 @@ impl Stage {
     /// Installs all that is needed, and learns the cells from a build that is not timed.
     pub fn for_workload(name: &str) -> Self {
         let target = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let shared =
-            std::env::var_os("CUPROBE_TEST_CACHE").map_or(target.join("cache"), PathBuf::from);
-        let settings = Settings { cache: shared.clone(), ..Settings::default() };
-        let toolchains = Toolchains::open(settings, Events::ignored()).unwrap();
+        let folder = tempfile::tempdir_in(target).unwrap();
+        let toolchains = support::share_toolchains(&folder.path().join("cache")).unwrap();
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let [ninja, sccache, ccache] = ["ninja", "sccache", "ccache"]
             .map(|name| runtime.block_on(toolchains.program(name)).unwrap());
         let sccache = std::env::var_os("SCCACHE").map_or(sccache, PathBuf::from);
         let jobs = std::thread::available_parallelism().unwrap().to_string();
-        let folder = tempfile::tempdir_in(target).unwrap();
         let mut stage = Self { folder, cells: Vec::new(), jobs, ninja, sccache, ccache };
 
         let workload = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/build").join(name);
@@ -60,9 +55,6 @@ impl Stage {
         {
             fs::copy(file.path(), stage.sources().join(file.file_name())).unwrap();
         }
-        fs::create_dir(stage.path("cache")).unwrap();
-        let link = stage.path("cache").join(cache::TOOLCHAINS);
-        cuprobe::system::symlink(&shared.join(cache::TOOLCHAINS), &link).unwrap();
         assert!(stage.cuprobe().status().unwrap().success());
         stage.cells = Results::load(stage.path("report")).unwrap().cells;
         stage

@@ -6,6 +6,8 @@
 
 mod contender;
 mod ninja;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::{fs, path::Path, time::SystemTime};
 
@@ -54,7 +56,7 @@ fn main() {
             }
         }
         for (cache, seconds) in ["cold", "warm"].into_iter().zip(seconds) {
-            let medians = seconds.map(median);
+            let medians = seconds.map(|it| (!it.is_empty()).then(|| support::median(&it)));
             let best_peer = medians[1..].iter().flatten().copied().reduce(f64::min);
             let lead = best_peer.zip(medians[0]).map(|(peer, own)| format!("{:.2}×", peer / own));
             let times = medians.map(|it| it.map_or(String::new(), |it| format!("{it:.3} s")));
@@ -64,11 +66,6 @@ fn main() {
         }
     }
     println!("{}", table.build().with(tabled::settings::Style::markdown()));
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }
 
 /// As a fresh checkout does.

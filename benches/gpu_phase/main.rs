@@ -3,23 +3,21 @@
 //! `cargo bench --bench gpu_phase -- WHEEL`, from the repository's root, on a machine with a GPU
 //! and a toolkit. WHEEL comes from `pip download --no-deps cuda-bench`, and holds NVBench.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     env,
-    error::Error,
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Command, ExitCode},
-    time::Instant,
 };
 
-use cuprobe::{
-    cuda::status::Status,
-    results::{Results, statistics::Sorted},
-};
+use cuprobe::{cuda::status::Status, results::Results};
 use serde_json::Value;
+use support::{Outcome, median, seconds};
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
 type Medians = BTreeMap<String, Vec<f64>>;
 
 const ROUNDS: usize = 3;
@@ -61,9 +59,9 @@ fn measure_cuprobe(work: &Path) -> Outcome<(Results, f64, Medians)> {
         command.arg("--out").arg(work.join(verb)).env("CUPROBE_CACHE", work.join("cache"));
         command
     };
-    milliseconds(cuprobe("build").args(["--matrix", "benches/gpu_phase/matrix.yaml"]))?;
-    let rounds = (0..ROUNDS).map(|_| milliseconds(cuprobe("run").args(["--gpu", "0"])));
-    let total_ms = median(&rounds.collect::<Outcome<Vec<f64>>>()?);
+    seconds(cuprobe("build").args(["--matrix", "benches/gpu_phase/matrix.yaml"]))?;
+    let rounds = (0..ROUNDS).map(|_| seconds(cuprobe("run").args(["--gpu", "0"])));
+    let total_ms = 1e3 * median(&rounds.collect::<Outcome<Vec<f64>>>()?);
     let results: Results = serde_json::from_slice(&fs::read(work.join("run/results.json"))?)?;
     let mut medians = Medians::new();
     for cell in &results.cells {
@@ -85,8 +83,8 @@ fn build_peer(wheel: &Path, work: &Path, results: &Results) -> Outcome<PathBuf> 
     let nvbench = nvbench.display();
     let (harness, peer) = (work.join("harness.o"), work.join("peer"));
     let compile = ["-Dmain=harness_main", "-c", "probes/harness/harness.cpp", "-o"];
-    milliseconds(Command::new("nvcc").args(compile).arg(&harness))?;
-    milliseconds(
+    seconds(Command::new("nvcc").args(compile).arg(&harness))?;
+    seconds(
         Command::new("nvcc")
             .args(["-std=c++17", "-arch=native", "-Iprobes", &format!("-I{nvbench}/include")])
             .args(["benches/gpu_phase/peer.cu", &format!("-L{nvbench}/lib"), "-lnvbench", "-lcuda"])
@@ -104,12 +102,13 @@ fn measure_peer(peer: &Path, work: &Path, results: &Results) -> Outcome<(f64, Me
     for round_ms in &mut rounds {
         for cell in &cells {
             let timing = cell.runs[0].timings.first().map(|timing| &timing.name);
-            *round_ms += milliseconds(
-                Command::new(peer)
-                    .args(["--devices", "0", "--stopping-criterion", "entropy", "--quiet"])
-                    .args(["--benchmark", timing.unwrap_or(&cell.labels.probe), "--json"])
-                    .arg(&json),
-            )?;
+            *round_ms += 1e3
+                * seconds(
+                    Command::new(peer)
+                        .args(["--devices", "0", "--stopping-criterion", "entropy", "--quiet"])
+                        .args(["--benchmark", timing.unwrap_or(&cell.labels.probe), "--json"])
+                        .arg(&json),
+                )?;
             if let Some(name) = timing {
                 let median = cold_median_us(&serde_json::from_slice(&fs::read(&json)?)?);
                 medians.entry(name.clone()).or_default().push(median.ok_or("no median")?);
@@ -123,18 +122,4 @@ fn cold_median_us(report: &Value) -> Option<f64> {
     let summaries = report["benchmarks"][0]["states"][0]["summaries"].as_array()?;
     let median = summaries.iter().find(|summary| summary["tag"] == "nv/cold/time/gpu/median")?;
     Some(1e6 * median["data"][0]["value"].as_str()?.parse::<f64>().ok()?)
-}
-
-fn milliseconds(command: &mut Command) -> Outcome<f64> {
-    let started = Instant::now();
-    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
-    if !output.status.success() {
-        eprintln!("{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-        return Err(format!("{command:?}: {}", output.status).into());
-    }
-    Ok(1e3 * started.elapsed().as_secs_f64())
-}
-
-fn median(values: &[f64]) -> f64 {
-    Sorted::new(values.iter().copied()).quantile(0.5).unwrap_or(f64::NAN)
 }

@@ -1,6 +1,6 @@
 // What an audit's figures stand beside: a plain cudaMemcpy, and cuBLAS.
 //
-//   nvcc -O2 references.cu -lcublas -o references && ./references
+//   nvcc -O2 audit-references.cu -lcublas -o references && ./references
 #include <cublas_v2.h>
 #include <cuda_fp16.h>
 
