@@ -32,8 +32,8 @@ pub struct Mentions {
     pub names: Vec<String>,
     /// A macro makes the argument of a `__has_include`, so `names` may be short.
     pub computes_a_name: bool,
-    /// The assembler is told to read a file, which no depfile lists.
-    pub embeds_a_file: bool,
+    /// It asks the time, or has the assembler read a file. No depfile lists either.
+    pub reads_unlisted: bool,
 }
 
 fn pattern(text: &str) -> Regex {
@@ -49,6 +49,8 @@ static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"<[^<>\n ][^<>\n]*>|"[^"\n]+""#));
 static COMPUTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(define\s+)?__has_include(?:_next)?\s*\(\s*[^<"\s]"#));
+static UNLISTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\.incbin|\.include\s*\\"|__(?:DATE|TIME|TIMESTAMP)__"#));
 
 /// The quoted and bracketed names in a directive or a `-D` flag.
 pub fn names_in(text: &[u8]) -> impl Iterator<Item = String> {
@@ -58,7 +60,7 @@ pub fn names_in(text: &[u8]) -> impl Iterator<Item = String> {
 }
 
 pub fn mentions(source: &[u8]) -> Mentions {
-    let mut mentions = Mentions { embeds_a_file: embeds_a_file(source), ..Mentions::default() };
+    let mut mentions = Mentions { reads_unlisted: reads_unlisted(source), ..Mentions::default() };
     for directive in DIRECTIVE.find_iter(source).map(|found| found.as_bytes()) {
         mentions.names.extend(names_in(directive));
         mentions.computes_a_name |= COMPUTED.captures_iter(directive).any(|it| it.get(1).is_none());
@@ -66,8 +68,8 @@ pub fn mentions(source: &[u8]) -> Mentions {
     mentions
 }
 
-pub fn embeds_a_file(source: &[u8]) -> bool {
-    memchr::memmem::find(source, b".incbin").is_some()
+pub fn reads_unlisted(source: &[u8]) -> bool {
+    UNLISTED.is_match(source)
 }
 
 #[cfg(test)]

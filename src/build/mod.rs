@@ -1,5 +1,6 @@
 //! From cells to programs.
 
+mod arguments;
 pub mod bundle;
 mod combine;
 mod draft;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    arguments::{self, library_files},
     graph::{Digest, Fault, Files, Graph, Keep, Made, Memo, Reads, Step},
     headers::{self, Mentions},
 };
@@ -35,7 +36,7 @@ impl Watcher<'_> {
     /// For a tool that reads the files and the `-l` libraries that its arguments name.
     pub async fn by_arguments(&self, step: &Step, keep: Keep) -> Result<Arc<Made>, Fault> {
         let watch = async |_: &mut Finished| {
-            let mut reads = reads_in_arguments(step);
+            let mut reads = arguments::reads(step)?;
             let candidates = reads
                 .folders
                 .iter()
@@ -60,7 +61,11 @@ impl Watcher<'_> {
                 && !finished.stderr.contains("file not found")
                 && !step.args.iter().any(|arg| arg.starts_with("-Wp,-M"));
             let folders = self.include_folders(step).await.filter(|_| is_whole)?;
-            self.header_reads(step, read, folders)
+            let mut reads = self.header_reads(step, read, folders)?;
+            for place in self.precompiled_places(step).await {
+                reads.add_place(place);
+            }
+            Some(reads)
         };
         listing.run(self.graph, keep, watch).await
     }
@@ -71,7 +76,7 @@ impl Watcher<'_> {
         tracing.args.push("-Wl,--trace".to_owned());
         let watch = async |finished: &mut Finished| {
             let trace = std::mem::take(&mut finished.stdout);
-            let mut reads = reads_in_arguments(step);
+            let mut reads = arguments::reads(step)?;
             // Linkers write `FILE`, `ARCHIVE(MEMBER)`, `(ARCHIVE)MEMBER` or `-lNAME (FILE)`.
             let lines: BTreeSet<&str> = trace.lines().collect();
             let traced = lines.into_iter().flat_map(|line| line.split(['(', ')']).chain([line]));
@@ -90,6 +95,32 @@ impl Watcher<'_> {
             (finished.succeeded() && !trace.is_empty()).then_some(reads)
         };
         tracing.run(self.graph, Keep::Cached, watch).await
+    }
+
+    /// Where a compile would take a precompiled header from, which no depfile lists. Only a header
+    /// that a flag or the source itself includes can be one.
+    pub async fn precompiled_places(&self, step: &Step) -> Vec<String> {
+        let paths = step.args.iter().map(|arg| step.full_path(arg));
+        let sources: Vec<String> = paths.filter(|path| is_outside_file(path)).collect();
+        if sources.is_empty() || step.args.iter().any(|arg| arg == "-E") {
+            return Vec::new();
+        }
+        let forced = step.args.windows(2).filter(|pair| pair[0] == "-include");
+        let mut names: BTreeSet<String> = forced.map(|pair| pair[1].clone()).collect();
+        let mut folders = BTreeSet::from_iter(step.origin.iter().map(PathBuf::from));
+        for source in &sources {
+            names.extend(self.mentions(source).iter().flat_map(|it| it.names.clone()));
+            folders.extend(Path::new(source).parent().map(Path::to_owned));
+        }
+        let searched = self.include_folders(step).await.unwrap_or_default();
+        folders.extend(searched.iter().map(|folder| step.full_path(folder).into()));
+        let headers = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        headers.flat_map(|it| ["gch", "pch"].map(|end| format!("{}.{end}", it.display()))).collect()
+    }
+
+    fn mentions(&self, path: &str) -> Option<Arc<Mentions>> {
+        let scan = || Some(Arc::new(headers::mentions(&fs::read(path).ok()?)));
+        self.scans.get(&self.graph.workshop.outside.digest(path)?, scan)
     }
 
     async fn ask(&self, like: &Step, args: Vec<String>) -> Option<Arc<Made>> {
@@ -125,19 +156,18 @@ impl Watcher<'_> {
         // gcc lists a system header by its real path.
         let real = folders.iter().filter_map(|folder| fs::canonicalize(folder).ok());
         let prefixes: Vec<PathBuf> = real.chain(folders.iter().map(PathBuf::from)).collect();
-        let mut reads = Reads { files: reads_in_arguments(step).files, ..Reads::default() };
+        let mut reads = arguments::reads(step)?;
         reads.names.extend(step.args.iter().flat_map(|arg| headers::names_in(arg.as_bytes())));
         for path in read.iter().map(|path| step.full_path(path)) {
             if !path.starts_with('/') {
                 let input = step.inputs.get(path.trim_start_matches("./"))?;
-                if headers::embeds_a_file(&self.graph.read(*input).ok()?) {
+                if headers::reads_unlisted(&self.graph.read(*input).ok()?) {
                     return None;
                 }
                 continue;
             }
-            let scan = || Some(Arc::new(headers::mentions(&fs::read(&path).ok()?)));
-            let mentions = self.scans.get(&self.graph.workshop.outside.digest(&path)?, scan)?;
-            if mentions.embeds_a_file || mentions.computes_a_name && !self.is_toolkit_header(&path)
+            let mentions = self.mentions(&path)?;
+            if mentions.reads_unlisted || mentions.computes_a_name && !self.is_toolkit_header(&path)
             {
                 return None;
             }
@@ -178,33 +208,6 @@ fn add_indirect_libraries(step: &Step, reads: &mut Reads) {
             reads.files.extend(places.filter(|it| it.is_file()).map(|it| it.display().to_string()));
             reads.names.insert(library.name);
         }
-    }
-}
-
-/// The files that arguments name, and the libraries that they ask for with their `-L` folders.
-fn reads_in_arguments(step: &Step) -> Reads {
-    let mut reads = Reads::default();
-    let mut previous = "";
-    for arg in &step.args {
-        let pieces = arg.split([',', '=', '@']).chain([arg.as_str()]);
-        reads.files.extend(pieces.filter(|it| is_outside_file(it)).map(str::to_owned));
-        for piece in arg.strip_prefix("-Wl,").map_or(vec![&**arg], |it| it.split(',').collect()) {
-            let value_of = |flag: &str| match piece.strip_prefix(flag) {
-                Some("") => None,
-                joined => joined.or((previous == flag).then_some(piece)),
-            };
-            reads.folders.extend(value_of("-L").map(str::to_owned));
-            reads.names.extend(value_of("-l").into_iter().flat_map(library_files));
-            previous = piece;
-        }
-    }
-    reads
-}
-
-fn library_files(name: &str) -> Vec<String> {
-    match name.strip_prefix(':') {
-        Some(file) => vec![file.to_owned()],
-        None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::fs;
 
-use cuprobe::cuda::status::{Stage, Status};
+use cuprobe::{
+    cuda::status::{Stage, Status},
+    system::make_executable,
+};
 
 use crate::{
     building::{SMALL, stripped},
-    support::Workspace,
+    support::{Compilers, Workspace},
 };
 
 const TWO_LISTS: &str = "toolkits: 13.0\nhosts: gcc-13\narchs: {one: 80-real, two: 75-real;80}\n";
@@ -112,6 +115,15 @@ fn a_forced_include_sees_the_real_arch_in_the_host_compile() {
 }
 
 #[test]
+fn a_plain_cpp_source_keeps_an_arch_that_a_flag_gives_it() {
+    let workspace = Workspace::with_matrix(&format!(
+        "{SMALL}probes: [{{name: own, sources: [own.cpp], host_flags: [-D__CUDA_ARCH__=900]}}]"
+    ));
+    workspace.write("own.cpp", "static_assert(__CUDA_ARCH__ == 900);\nint main() {}\n");
+    workspace.build(&[]).all_built();
+}
+
+#[test]
 fn a_debug_or_lto_program_is_what_nvcc_makes_in_the_same_folder() {
     for (toolkit, option) in
         [("12.4", "debug"), ("13.0", "debug"), ("12.4", "lto"), ("13.0", "lto")]
@@ -133,13 +145,14 @@ fn a_debug_or_lto_program_is_what_nvcc_makes_in_the_same_folder() {
 #[test]
 fn both_halves_of_a_file_without_external_symbols_agree_on_its_module_id() {
     let workspace = Workspace::with_matrix(&format!(
-        "{TWO_LISTS}probes: [{{name: hidden, sources: [hidden.cu, main.cpp]}}]"
+        "{TWO_LISTS}probes: [{{name: hidden, sources: [hidden.cu, main.cpp], rdc: true}}]"
     ));
     workspace.write("main.cpp", "int main() {}\n");
     workspace.write(
         "hidden.cu",
-        "namespace { __global__ void nameless(int* out) { *out = 1; }\n\
-         struct Launch { Launch() { nameless<<<1, 1>>>(nullptr); } } launch; }\n",
+        "static __global__ void local() {}\n\
+         namespace { __global__ void nameless(int* out) { *out = 1; }\n\
+         struct Go { Go() { nameless<<<1, 1>>>(nullptr); local<<<1, 1>>>(); } } go; }\n",
     );
     let (shared, direct) = (workspace.build(&[]).all_built(), workspace.build(&["--direct"]));
     let pattern = regex::bytes::Regex::new(r"_GLOBAL__N__(?-u:\w+?)8nameless").unwrap();
@@ -160,12 +173,48 @@ fn what_the_replay_does_not_understand_runs_as_it_is() {
         "{SMALL}probes: [say.cu]
 variants:
   unknown-step: {{flags: [-MD], defines: [WORD=7]}}
+  unlisted-flag: {{flags: [--source-in-ptx, -lineinfo], defines: [WORD=7]}}
   shell: {{flags: [-Xcompiler=-DWORD=$NUMBER], env: {{NUMBER: '7'}}}}"
     ));
-    workspace.write("say.cu", "#include <cstdio>\nint main() { printf(\"%d\", WORD); }\n");
-    let shared = workspace.build(&[]).all_built();
-    assert_eq!(shared.stderr.matches("as it is").count(), 2, "{}", shared.stderr);
-    assert_eq!([shared.prints("unknown-step"), shared.prints("shell")], ["7", "7"]);
+    for (sign, value) in [("", "7"), ("-", "-7")] {
+        let main = format!("int main() {{ printf(\"%d\", {sign}WORD); }}");
+        workspace.write("say.cu", format!("#include <cstdio>\n{main}\n"));
+        let shared = workspace.build(&[]).all_built();
+        assert_eq!(shared.stderr.matches("as it is").count(), 3, "{}", shared.stderr);
+        assert_eq!(
+            ["unknown-step", "unlisted-flag", "shell"].map(|it| shared.prints(it)),
+            [value; 3]
+        );
+    }
+}
+
+#[test]
+fn a_toolkit_that_was_never_compared_with_nvcc_runs_as_it_is() {
+    let workspace = Workspace::with_matrix(&format!("{SMALL}probes: [fill.cu]"));
+    let nvcc = Compilers::of("13.0", "gcc-13").toolchain.toolkit.nvcc.clone();
+    let (nvcc, root) = (nvcc.display(), nvcc.ancestors().nth(2).unwrap().display());
+    workspace.type_in(&format!("cp -rs '{root}' future && rm future/bin/nvcc")).exits(0);
+    let script = format!(
+        "#!/bin/sh\n[ \"$1\" = --version ] || exec '{nvcc}' \"$@\"\n\
+         '{nvcc}' --version | sed 's/13\\.0/13.99/g'\n"
+    );
+    make_executable(&workspace.write("future/bin/nvcc", script)).unwrap();
+    let shared = workspace.build(&["--toolkit", "./future"]).all_built();
+    assert!(shared.stderr.contains("nvcc for fill as it is"), "{}", shared.stderr);
+}
+
+#[test]
+fn the_fatbin_is_not_taken_for_smaller_than_it_is_or_put_in_a_sources_own_section() {
+    let workspace = Workspace::with_matrix(&format!(
+        "{SMALL}probes:
+  - {{name: limited, sources: [fill.cu], host_flags: [-Werror=larger-than=900]}}
+  - {{name: lookalike, sources: [fill.cu], flags: [-include, word.h]}}"
+    ));
+    workspace
+        .write("word.h", "asm(\".pushsection .word\\n.quad 0x65626f72707563ed\\n.popsection\");\n");
+    let shared = workspace.build_both_ways();
+    assert_eq!(shared.cell("limited").status, Status::Failed);
+    assert_eq!(shared.cell("lookalike").status, Status::Built);
 }
 
 #[test]
@@ -189,9 +238,11 @@ fn probes_share_a_program_only_where_none_could_notice() {
     assert_eq!(shared.cell("takes").problem.as_ref().unwrap().stage, Stage::Link);
     assert_eq!(shared.programs.len(), 4);
 
-    for name in ["takes", "unlinkable"] {
-        fs::remove_file(workspace.path(&format!("p_{name}.cu"))).unwrap();
-    }
+    // Now that no shared link fails, only their symbols keep probes apart.
+    fs::remove_file(workspace.path("p_unlinkable.cu")).unwrap();
+    assert_eq!(workspace.build(&[]).cell("takes").status, Status::Failed);
+
+    fs::remove_file(workspace.path("p_takes.cu")).unwrap();
     let shared = workspace.build(&[]);
     assert_eq!(shared.program("doubles"), shared.program("gives"));
     assert_ne!(shared.program("doubles"), shared.program("triples"));

@@ -38,3 +38,4 @@ mod stored;
 mod suites;
 mod support;
 mod toolchains;
+mod unlisted;

@@ -16,9 +16,9 @@ use crate::{
     support::{Workspace, shared_cache},
 };
 
-const PRINTS_VALUE: &str = "#include <cstdio>\nint main() { printf(\"%d\", VALUE); }\n";
+pub const PRINTS_VALUE: &str = "#include <cstdio>\nint main() { printf(\"%d\", VALUE); }\n";
 
-fn saying(probe_keys: &str, head: &str) -> Workspace {
+pub fn saying(probe_keys: &str, head: &str) -> Workspace {
     let workspace = Workspace::with_matrix(&format!(
         "{SMALL}probes: [{{name: say, sources: [say.cu], {probe_keys}}}]"
     ));
@@ -27,7 +27,7 @@ fn saying(probe_keys: &str, head: &str) -> Workspace {
 }
 
 #[track_caller]
-fn says(workspace: &Workspace) -> String {
+pub fn says(workspace: &Workspace) -> String {
     workspace.build(&[]).all_built().prints("say")
 }
 

@@ -23,6 +23,20 @@ pub struct Reads {
     /// a header or library that shadows another, and `__has_include`.
     pub folders: BTreeSet<String>,
     pub names: BTreeSet<String>,
+    /// Paths at which it found nothing.
+    pub missing: BTreeSet<String>,
+}
+
+impl Reads {
+    /// A path that the step reads if anything is there.
+    pub fn add_place(&mut self, path: String) {
+        let set = if Path::new(&path).exists() { &mut self.files } else { &mut self.missing };
+        set.insert(path);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.names.is_empty() && self.missing.is_empty()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +46,7 @@ struct Record {
     /// File names by subfolder, so that each subfolder is listed once.
     names: BTreeMap<String, Vec<String>>,
     found: Digest,
+    missing: BTreeSet<String>,
 }
 
 /// Tools report real paths, so where a link leads is part of what a search finds.
@@ -101,7 +116,8 @@ impl Outside {
             names.entry(subfolder.to_owned()).or_default().push(file.to_owned());
         }
         let found = self.search(&reads.folders, &names);
-        let record = serde_json::to_vec(&Record { files, folders: reads.folders, names, found })?;
+        let Reads { folders, missing, .. } = reads;
+        let record = serde_json::to_vec(&Record { files, folders, names, found, missing })?;
         Ok(Some(store.add(&record)?.digest))
     }
 
@@ -111,15 +127,17 @@ impl Outside {
         if let Some(change) = known.get() {
             return change.clone();
         }
-        let Some(Record { files, folders, names, found }) = store.recall(record) else {
+        let Some(Record { files, folders, names, found, missing }) = store.recall(record) else {
             return Some("the record of what it read is gone".to_owned());
         };
         let changed = files.iter().find(|(path, digest)| self.digest(path) != Some(*digest));
-        let change = changed.map(|(path, _)| format!("{path} changed")).or_else(|| {
+        let appeared = || missing.iter().find(|path| Path::new(path).exists());
+        let changed = changed.map(|(path, _)| path).or_else(appeared);
+        let change = changed.map(|path| format!("{path} changed")).or_else(|| {
             (self.search(&folders, &names) != found)
                 .then(|| "a file appeared on, or left, a search path".to_owned())
         });
-        let mut paths = files.iter().map(|(path, _)| path).chain(&folders);
+        let mut paths = files.iter().map(|(path, _)| path).chain(&folders).chain(&missing);
         match paths.any(|path| Path::new(path).starts_with(&self.changing)) {
             true => change,
             false => known.get_or_init(|| change).clone(),

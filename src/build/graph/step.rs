@@ -132,7 +132,7 @@ impl Step {
     ) -> Result<Made, Fault> {
         let (mut finished, outputs, started) = self.execute(graph, keep).await?;
         let record = match watch(&mut finished).await {
-            Some(reads) if reads.files.is_empty() && reads.names.is_empty() => Some(None),
+            Some(reads) if reads.is_empty() => Some(None),
             Some(reads) => graph.record(reads, started)?.map(Some),
             None => None,
         };
@@ -214,6 +214,8 @@ impl Step {
 
     fn place_inputs(&self, graph: &Graph, folder: &Path) -> io::Result<()> {
         for (name, &blob) in &self.inputs {
+            // Reading it proves it whole, or what is made from it would pass for sound.
+            graph.read(blob)?;
             let (stored, placed) = (graph.path(blob), folder.join(name));
             if self.outputs.contains(name) {
                 fs::copy(stored, placed)?;

@@ -1,6 +1,6 @@
 //! Runs the host compiler's steps so that arch lists share them, wherever that changes nothing.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use super::splice::Embedding;
 use crate::build::{
@@ -15,9 +15,19 @@ const POISON: &str = "cuprobe-poison.h";
 const ADDS_SOURCE: &[&str] =
     &["-include", "--include", "-imacros", "--imacros", "@", "-Wp,", "-Xp"];
 
-/// Flags under which the object depends on the size of the fatbin, or has no section for it.
-const INSTRUMENTS: &[&str] =
-    &["-fsanitize", "--coverage", "-coverage", "-fprofile", "-ftest-coverage", "-flto", "@"];
+/// Flags under which the object or the verdict depends on the size of the fatbin, or the object
+/// has no section for it.
+const NEEDS_REAL_FATBIN: &[&str] = &[
+    "-fsanitize",
+    "--coverage",
+    "-coverage",
+    "-fprofile",
+    "-ftest-coverage",
+    "-flto",
+    "-Wlarger-than",
+    "-Werror=larger-than",
+    "@",
+];
 
 fn has_any(step: &Step, prefixes: &[&str]) -> bool {
     step.args.iter().any(|arg| prefixes.iter().any(|prefix| arg.starts_with(prefix)))
@@ -33,7 +43,13 @@ pub async fn without_arch_list(
     shared.args.retain(|arg| !arg.starts_with(ARCH_LIST));
     // Poison does not reach a macro that was defined before it, as those of `-D` are.
     let may_use_it = |arg: &String| arg.contains("__CUDA_ARCH_LIST__") || arg.starts_with('@');
-    if shared.args.len() < step.args.len() && !shared.args.iter().any(may_use_it) {
+    // gcc passes over a precompiled header once it has read the poison.
+    let is_precompiled =
+        async || watcher.precompiled_places(step).await.iter().any(|it| Path::new(it).exists());
+    if shared.args.len() < step.args.len()
+        && !shared.args.iter().any(may_use_it)
+        && !is_precompiled().await
+    {
         let poison = watcher.graph.store(Keep::Cached).add(include_bytes!("poison.h"))?;
         shared.inputs.insert(POISON.to_owned(), poison);
         shared.args.splice(0..0, ["-imacros", POISON, "-Wfatal-errors"].map(str::to_owned));
@@ -48,7 +64,7 @@ pub async fn without_arch_list(
 
 pub async fn compile(watcher: &Watcher<'_>, step: &Step) -> Result<Arc<Made>, Fault> {
     let mut step = step.clone();
-    if !has_any(&step, ADDS_SOURCE) {
+    if !step.inputs.is_empty() && !has_any(&step, ADDS_SOURCE) {
         // The source is preprocessed by now. The stub's headers ask only whether this is defined.
         let arch = step.args.iter_mut().find(|arg| arg.starts_with("-D__CUDA_ARCH__="));
         arch.into_iter().for_each(|arg| "-D__CUDA_ARCH__=750".clone_into(arg));
@@ -62,7 +78,7 @@ pub async fn compile(watcher: &Watcher<'_>, step: &Step) -> Result<Arc<Made>, Fa
 async fn around_placeholder(watcher: &Watcher<'_>, step: &Step) -> Result<Option<Made>, Fault> {
     let graph = watcher.graph;
     let generated = step.inputs.iter().find(|(name, _)| name.ends_with(".fatbin.c"));
-    let Some((name, &blob)) = generated.filter(|_| !has_any(step, INSTRUMENTS)) else {
+    let Some((name, &blob)) = generated.filter(|_| !has_any(step, NEEDS_REAL_FATBIN)) else {
         return Ok(None);
     };
     let Some(embedding) = Embedding::parse(&String::from_utf8_lossy(&graph.read(blob)?)) else {

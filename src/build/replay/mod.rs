@@ -39,6 +39,10 @@ const NOT_LISTED: &[&str] = &[
     "-time",
     "-v",
     "-verbose",
+    "-v2",
+    "-verbose2",
+    "-ldir",
+    "-libdevice-directory",
     "-odir",
     "-output-directory",
     "-src-in-ptx",
@@ -65,7 +69,7 @@ pub async fn replay(tools: &Tools, command: &Step) -> Result<Option<Made>, Fault
     let mut dry_run = Step { inputs: Files::new(), outputs: Vec::new(), ..command.clone() };
     drop_thread_count(&mut dry_run.args);
     dry_run.args.extend(["--dryrun", "--keep", "--keep-dir", "."].map(str::to_owned));
-    let listed = tools.watcher().sealed(&dry_run, Keep::WithGraph).await?;
+    let listed = tools.watcher().by_arguments(&dry_run, Keep::WithGraph).await?;
     if listed.failed {
         let lines = listed.log.split_inclusive('\n').filter(|line| !line.starts_with("#$ "));
         let (log, failed_at) = (lines.collect(), Some(Stage::Options.to_string()));
@@ -97,7 +101,9 @@ pub async fn replay(tools: &Tools, command: &Step) -> Result<Option<Made>, Fault
     env.extend(listing.env.clone());
     let outcomes = listing.steps.iter().map(|_| SetOnce::new()).collect();
     let folder = folder.as_ref().map(|it| it.path.display().to_string());
-    Replay { tools, command, listing: &listing, env: Arc::new(env), folder, outcomes }.run().await
+    let replay = Replay { tools, command, listing: &listing, env: Arc::new(env), folder, outcomes };
+    // The list itself may hold only for now, as under `-arch=native`.
+    Ok(replay.run().await?.map(|made| Made { volatile: made.volatile || listed.volatile, ..made }))
 }
 
 /// `--threads` only has nvcc run its steps side by side, and it cannot list them under it.
