@@ -37,8 +37,7 @@ pub async fn contents(
     binary: Blob,
     is_relocatable: bool,
 ) -> Result<Contents, Fault> {
-    let key =
-        ("contents", env!("CARGO_PKG_VERSION"), binary, tools.toolkit_identity, is_relocatable);
+    let key = ("contents", binary, tools.toolkit_identity, is_relocatable);
     let work = async {
         let (mut contents, unassembled) = read(&tools.graph.read(binary)?).unwrap_or_else(|why| {
             (Contents { unreadable: Some(why), ..Contents::default() }, Vec::new())

@@ -43,7 +43,8 @@ impl Tools {
             let files = footprint.files.iter().filter(|_| !is_direct);
             let digests: Vec<_> =
                 files.map(|it| workshop.outside.digest(&it.to_string_lossy())).collect();
-            Digest::of_value(&digests)
+            // Another version may know of a dependency that this one misses.
+            Digest::of_value(&(env!("CARGO_PKG_VERSION"), digests))
         };
         Ok(Self {
             toolkit_identity: identify(&toolchain.toolkit.footprint),

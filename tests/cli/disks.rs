@@ -1,5 +1,7 @@
 //! Disks that are really full or read-only: mounts that only the test can see.
 
+mod silent;
+
 use std::{
     io::Read,
     process::{Child, Command, Stdio},

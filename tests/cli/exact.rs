@@ -176,16 +176,12 @@ variants:
   unlisted-flag: {{flags: [--source-in-ptx, -lineinfo], defines: [WORD=7]}}
   shell: {{flags: [-Xcompiler=-DWORD=$NUMBER], env: {{NUMBER: '7'}}}}"
     ));
-    for (sign, value) in [("", "7"), ("-", "-7")] {
-        let main = format!("int main() {{ printf(\"%d\", {sign}WORD); }}");
-        workspace.write("say.cu", format!("#include <cstdio>\n{main}\n"));
-        let shared = workspace.build(&[]).all_built();
-        assert_eq!(shared.stderr.matches("as it is").count(), 3, "{}", shared.stderr);
-        assert_eq!(
-            ["unknown-step", "unlisted-flag", "shell"].map(|it| shared.prints(it)),
-            [value; 3]
-        );
-    }
+    workspace.write("say.cu", "#error not yet\n");
+    assert!(workspace.build(&[]).programs.is_empty());
+    workspace.write("say.cu", "#include <cstdio>\nint main() { printf(\"%d\", WORD); }\n");
+    let shared = workspace.build(&[]).all_built();
+    assert_eq!(shared.stderr.matches("as it is").count(), 3, "{}", shared.stderr);
+    assert_eq!(["unknown-step", "unlisted-flag", "shell"].map(|it| shared.prints(it)), ["7"; 3]);
 }
 
 #[test]

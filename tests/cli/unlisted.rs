@@ -80,7 +80,7 @@ fn a_device_library_on_the_library_path_changes() {
     let workspace =
         saying(keys, "__device__ void part();\n__global__ void use() { part(); }\n#define VALUE 1");
     let compilers = Compilers::of("13.0", "gcc-13");
-    for (function, status) in [("part", Status::Built), ("renamed", Status::Failed)] {
+    for (function, status) in [("other", Status::Failed), ("part", Status::Built)] {
         workspace.write("lib/part.cu", format!("__device__ void {function}() {{}}\n"));
         compilers.nvcc(&workspace, "-arch=sm_80 -rdc=true -lib lib/part.cu -o lib/libpart.a");
         assert_eq!(workspace.build(&[]).cell("say").status, status);
@@ -155,17 +155,19 @@ fn a_header_that_is_a_link_leads_elsewhere() {
 }
 
 #[test]
-fn a_header_is_edited_while_it_is_compiled() {
-    let workspace = saying_on_the_host("", "#include \"value.h\"");
-    let header = workspace.write("value.h", "#define VALUE 1\n");
-    let after_compiling = format!(
-        "case \"$*\" in *say.cpp*) [ \"$INNER\" ] || \
-         {{ INNER=1 \"$0\" \"$@\" && echo '#define VALUE 2' >'{}'; exit; }}; esac",
-        header.display()
-    );
-    wrap_host(&workspace, &after_compiling, "");
-    for value in ["1", "2"] {
-        assert_eq!(workspace.build(&["--host", "./bin/g++"]).prints("say"), value);
+fn a_header_is_edited_or_shadowed_while_it_is_compiled() {
+    for written in ["include/value.h", "value.h"] {
+        let workspace = saying_on_the_host("include_dirs: [include]", "#include \"value.h\"");
+        workspace.write("include/value.h", "#define VALUE 1\n");
+        let after_compiling = format!(
+            "case \"$*\" in *say.cpp*) [ \"$INNER\" ] || \
+             {{ INNER=1 \"$0\" \"$@\" && echo '#define VALUE 2' >'{}'; exit; }}; esac",
+            workspace.path(written).display()
+        );
+        wrap_host(&workspace, &after_compiling, "");
+        for value in ["1", "2"] {
+            assert_eq!(workspace.build(&["--host", "./bin/g++"]).prints("say"), value, "{written}");
+        }
     }
 }
 

@@ -53,6 +53,8 @@ struct Record {
 struct Listing {
     real: PathBuf,
     is_link: HashMap<OsString, bool>,
+    /// When an entry last came or went. A project's own build does that all the time, unnoted.
+    changed: Option<SystemTime>,
 }
 
 impl Listing {
@@ -95,8 +97,8 @@ impl Outside {
         }
     }
 
-    /// Stores what a step read. `None` if a file has changed since the step started, as it is
-    /// then unknown which content the step saw.
+    /// Stores what a step read. `None` if a file or a search folder has changed since the step
+    /// started, as it is then unknown what the step saw.
     pub fn record(
         &self,
         reads: Reads,
@@ -115,7 +117,10 @@ impl Outside {
             let (subfolder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
             names.entry(subfolder.to_owned()).or_default().push(file.to_owned());
         }
-        let found = self.search(&reads.folders, &names);
+        let (found, changed) = self.search(&reads.folders, &names);
+        if changed >= Some(started) {
+            return Ok(None);
+        }
         let Reads { folders, missing, .. } = reads;
         let record = serde_json::to_vec(&Record { files, folders, names, found, missing })?;
         Ok(Some(store.add(&record)?.digest))
@@ -134,7 +139,7 @@ impl Outside {
         let appeared = || missing.iter().find(|path| Path::new(path).exists());
         let changed = changed.map(|(path, _)| path).or_else(appeared);
         let change = changed.map(|path| format!("{path} changed")).or_else(|| {
-            (self.search(&folders, &names) != found)
+            (self.search(&folders, &names).0 != found)
                 .then(|| "a file appeared on, or left, a search path".to_owned())
         });
         let mut paths = files.iter().map(|(path, _)| path).chain(&folders).chain(&missing);
@@ -144,8 +149,13 @@ impl Outside {
         }
     }
 
-    fn search(&self, folders: &BTreeSet<String>, names: &BTreeMap<String, Vec<String>>) -> Digest {
-        let mut found = Vec::new();
+    /// Which of the names are in which folder, and when a folder with any of them last changed.
+    fn search(
+        &self,
+        folders: &BTreeSet<String>,
+        names: &BTreeMap<String, Vec<String>>,
+    ) -> (Digest, Option<SystemTime>) {
+        let (mut found, mut changed) = (Vec::new(), None);
         for (folder_index, folder) in folders.iter().enumerate() {
             let top = self.listing(Path::new(folder));
             for (subfolder, files) in names {
@@ -158,15 +168,17 @@ impl Outside {
                     let present: Vec<_> =
                         files.iter().filter_map(|file| listing.find(file)).collect();
                     if !present.is_empty() {
+                        changed = changed.max(listing.changed);
                         found.push((folder_index, listing.real.display().to_string(), present));
                     }
                 }
             }
         }
-        Digest::of_value(&found)
+        (Digest::of_value(&found), changed)
     }
 
     fn listing(&self, folder: &Path) -> Option<Arc<Listing>> {
+        let is_changing = folder.starts_with(&self.changing);
         let list = || {
             let entries = fs::read_dir(folder).ok()?.flatten();
             let is_link =
@@ -174,9 +186,14 @@ impl Outside {
             Some(Arc::new(Listing {
                 is_link: is_link.collect(),
                 real: folder.canonicalize().ok()?,
+                changed: folder
+                    .metadata()
+                    .and_then(|it| it.modified())
+                    .ok()
+                    .filter(|_| !is_changing),
             }))
         };
-        match folder.starts_with(&self.changing) {
+        match is_changing {
             true => list(),
             false => self.listings.get(folder.components().as_path().as_os_str(), list),
         }

@@ -38,13 +38,13 @@ impl Arch {
         self.number / 10
     }
 
-    /// Whether code for this arch may use the features of `need`. With a GPU's arch as `gpu` in
-    /// [`Arch::serves`], the same rule says where PTX can be compiled.
+    /// Whether code for this arch may use the features of `need`.
     pub fn has_features_of(self, need: Arch) -> bool {
         self.suffix >= need.suffix && need.serves(self.number)
     }
 
-    /// Whether the GPU with this compute capability has every feature of this arch.
+    /// Whether the GPU with this compute capability has every feature of this arch, and so can
+    /// compile its PTX.
     pub fn serves(self, gpu: u32) -> bool {
         match self.suffix {
             Suffix::None => gpu >= self.number,
