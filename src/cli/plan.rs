@@ -12,9 +12,12 @@ use super::{
     toolchain_flags::ToolchainFlags,
 };
 use crate::{
-    cuda::status::{Problem, Status},
+    cuda::{
+        diagnosis::Known,
+        status::{Problem, Stage, Status},
+    },
     gpu::{GpuChoice, Inventory},
-    matrix::{Cell, CellForecast, Predicted, forecast},
+    matrix::{Cell, CellForecast, Plan, Predicted, forecast},
     report::{
         document::{Block, Document, Line, Section, Span, Tone, plain},
         idle_rules,
@@ -38,10 +41,13 @@ pub struct Args {
     toolchains: ToolchainFlags,
 }
 
+const NO_LOCK: &str =
+    "A run would be refused: `locked` needs cuprobe.lock, which `cuprobe build --update` writes.";
+
 #[derive(Serialize)]
 struct Outlook<'a> {
     format: u32,
-    /// What would stop a run on this machine: a broken driver, or a missing GPU.
+    /// What would be an error in a run on this machine: a broken driver, or a missing GPU or toolkit.
     errors: Vec<Problem>,
     gpus: &'a [Gpu],
     downloads: Vec<Download>,
@@ -53,6 +59,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     let cache = global.cache()?;
     let matrix = args.matrix.read(&cache)?;
     let settings = args.toolchains.settings(cache, matrix.lock_file());
+    let lacks_lock = matrix.locked() && matrix.lock_file().is_some_and(|file| !file.exists());
     let progress = Progress::new(global.verbose);
     let toolchains = Toolchains::open(settings, progress.events()).map_err(Stop::bad_input)?;
     let taken = std::cell::LazyCell::new(Inventory::take);
@@ -62,14 +69,20 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     let choices: IndexSet<_> =
         plan.cells.iter().map(|cell| &cell.gpu).filter(|it| **it != GpuChoice::None).collect();
     let no_gpus = Inventory { gpus: Vec::new() };
-    let (inventory, errors) = match (!choices.is_empty()).then(|| &*taken) {
+    let (inventory, mut errors) = match (!choices.is_empty()).then(|| &*taken) {
         Some(Ok(inventory)) => {
             (inventory, choices.iter().filter_map(|it| inventory.choose(it).err()).collect())
         }
         Some(Err(broken)) => (&no_gpus, vec![broken.clone()]),
         None => (&no_gpus, Vec::new()),
     };
-    let wanted: IndexSet<_> = plan.cells.iter().map(Cell::wanted).collect();
+    let mut wanted: IndexSet<_> = plan.cells.iter().map(Cell::wanted).collect();
+    let unpackaged: IndexSet<_> =
+        wanted.iter().filter_map(|it| it.toolkit.why_unpackaged()).collect();
+    errors.extend(
+        unpackaged.into_iter().map(|it| Known::ToolchainUnavailable.problem(Stage::Install, it)),
+    );
+    wanted.retain(|it| it.toolkit.why_unpackaged().is_none());
     let outlook = Outlook {
         format: FORMAT,
         errors,
@@ -79,11 +92,31 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         cells: forecast(&plan.cells, &toolchains, inventory).await,
     };
     match args.format {
-        TextOrJson::Text => output::print(&outlook.document(&plan.request).to_terminal())?,
+        TextOrJson::Text => {
+            let mut document = outlook.document(&plan.request);
+            let obstacles = lacks_lock.then(|| NO_LOCK.to_owned()).into_iter();
+            let obstacles = obstacles.chain(unexcused(&plan, &outlook.cells));
+            document.notices.extend(obstacles.map(|text| Tone::Caution.say(text)));
+            output::print(&document.to_terminal())?;
+        }
         TextOrJson::Json => output::print_json(&outlook)?,
     }
     let is_whole = outlook.cells.iter().all(|cell| cell.predicted.is_some());
     Ok(if is_whole { Exit::Holds } else { Exit::CouldNotFindOut })
+}
+
+/// The cells that would keep a `strict` run from holding.
+fn unexcused(plan: &Plan, forecasts: &[CellForecast]) -> Option<String> {
+    let ids: Vec<&String> = (plan.cells.iter().zip(forecasts))
+        .filter(|(cell, it)| {
+            cell.expect.is_empty() && it.predicted == Some(Predicted::Incompatible)
+        })
+        .map(|(_, forecast)| &forecast.id)
+        .collect();
+    (plan.request.strict && !ids.is_empty()).then(|| {
+        let cells = some_of(ids.iter(), 3);
+        format!("Under `strict`, each incompatible cell needs an `expect` rule. These have none: {cells}")
+    })
 }
 
 /// A word for a cell, and the status whose mark and colour it borrows.
@@ -110,7 +143,7 @@ impl Outlook<'_> {
         };
         let section = |title, blocks| Section { id: "", title, blocks };
         let notice = |problem: &Problem| {
-            Tone::Caution.say(format!("A run here would stop: {}", problem.message))
+            Tone::Caution.say(format!("A run here would have an error: {}", problem.message))
         };
         Document {
             notices: self.errors.iter().map(notice).chain(idle_rules(request)).collect(),

@@ -2,13 +2,17 @@
 
 use super::{axis::Name, pattern::Pattern};
 use crate::{
-    cuda::{arch::Arch, status::Status},
+    cuda::{
+        arch::Arch,
+        diagnosis::CAUSES,
+        status::{Cause, Status},
+    },
     input::{Field, InputError, Node},
     results::{Axis, Expectation},
 };
 
 /// What an `expect` rule takes beside axes.
-pub const RULE_KEYS: &[&str] = &["gpu", "status", "reason"];
+pub const RULE_KEYS: &[&str] = &["gpu", "status", "cause", "reason"];
 
 /// Chooses the cells that match on every axis that it names.
 #[derive(Clone, Debug, Default)]
@@ -73,10 +77,12 @@ impl Selector {
 impl Rule {
     pub fn read(node: &Node) -> Result<Self, InputError> {
         let mut selector = Selector::default();
-        let (mut status, mut reason, mut gpu) = (Vec::new(), None, Vec::new());
+        let (mut status, mut cause, mut reason, mut gpu) =
+            (Vec::new(), Vec::new(), None, Vec::new());
         for field in node.fields()? {
             match field.name.as_str() {
                 "status" => status = field.value.each(read_status)?,
+                "cause" => cause = field.filled(field.value.each(read_cause)?)?,
                 "reason" => reason = Some(field.value.text()?.to_owned()),
                 "gpu" => gpu = field.filled(field.value.each(gpu_pattern)?)?,
                 _ => selector.add(&field, RULE_KEYS)?,
@@ -86,7 +92,7 @@ impl Rule {
             return Err(node.error("this rule needs a `status`"));
         }
         let names_probe = selector.patterns(Axis::Probe).is_some();
-        let expectation = Expectation { status, reason, gpu, names_probe };
+        let expectation = Expectation { status, cause, reason, gpu, names_probe };
         Ok(Self { selector, expectation, line: node.place.line() })
     }
 }
@@ -99,4 +105,9 @@ fn gpu_pattern(node: &Node) -> Result<String, InputError> {
 
 fn read_status(node: &Node) -> Result<Status, InputError> {
     Ok(Status::ALL[node.position_in("status", Status::WORDS)?])
+}
+
+fn read_cause(node: &Node) -> Result<Cause, InputError> {
+    let names: Vec<&str> = CAUSES.iter().map(|row| row.name).collect();
+    Ok(Cause::named(names[node.position_in("cause", &names)?]))
 }

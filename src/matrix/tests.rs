@@ -44,7 +44,13 @@ fn rules_reach_their_cells_in_order() {
     );
     assert_eq!(
         cells[1].expect[1],
-        Expectation { status, gpu, reason: Some("why".into()), names_probe: true }
+        Expectation {
+            status,
+            cause: Vec::new(),
+            gpu,
+            reason: Some("why".into()),
+            names_probe: true
+        }
     );
 }
 

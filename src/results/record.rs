@@ -9,7 +9,7 @@ use super::{audit::Audit, diff::Comparison};
 use crate::cuda::{
     arch::{Arch, Code},
     fatbin::Kernel,
-    status::{Problem, Status},
+    status::{Cause, Problem, Status},
     version::Version,
     words,
 };
@@ -245,6 +245,9 @@ pub struct Build {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Expectation {
     pub status: Vec<Status>,
+    /// A cell that has a problem must have one of these causes. Empty for any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cause: Vec<Cause>,
     pub reason: Option<String>,
     /// Archs such as `sm_90`, or globs of models. Empty for a rule about the whole cell.
     #[serde(default)]

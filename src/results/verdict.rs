@@ -22,7 +22,11 @@ pub struct Verdict {
     pub conclusion: Conclusion,
     /// The gravest first. Empty when the run holds.
     pub reasons: Vec<Reason>,
+    pub as_expected: AsExpected,
 }
+
+/// The cells that do not work and were expected not to, each with its rule's `reason`.
+pub type AsExpected = BTreeMap<usize, Option<String>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason {
@@ -45,7 +49,8 @@ impl Verdict {
 
 /// The one place that decides whether a run holds.
 pub fn judge(results: &Results) -> Verdict {
-    let mut judge = Judge { results, models: model_patterns(results), reasons: IndexMap::new() };
+    let (reasons, as_expected) = Default::default();
+    let mut judge = Judge { results, models: model_patterns(results), reasons, as_expected };
     if results.partial {
         judge.object(Conclusion::Interrupted, "the run was interrupted before its end", None);
     }
@@ -66,7 +71,10 @@ pub fn judge(results: &Results) -> Verdict {
     let reason = |((conclusion, text), cells)| Reason { conclusion, text, cells };
     let mut reasons: Vec<Reason> = judge.reasons.into_iter().map(reason).collect();
     reasons.sort_by_key(|reason| std::cmp::Reverse(reason.conclusion));
-    Verdict { conclusion: reasons.first().map_or(Conclusion::Holds, |it| it.conclusion), reasons }
+    let mut as_expected = judge.as_expected;
+    reasons.iter().flat_map(|it| &it.cells).for_each(|cell| drop(as_expected.remove(cell)));
+    let conclusion = reasons.first().map_or(Conclusion::Holds, |it| it.conclusion);
+    Verdict { conclusion, reasons, as_expected }
 }
 
 impl Results {
@@ -115,11 +123,13 @@ struct Judge<'a> {
     results: &'a Results,
     models: HashMap<&'a str, GlobMatcher>,
     reasons: IndexMap<(Conclusion, String), Vec<usize>>,
+    as_expected: AsExpected,
 }
 
 /// How a cell ended on the GPUs that one rule, or none, speaks for.
 struct Ending<'a> {
     status: Status,
+    cause: Option<&'a Cause>,
     rule: Option<&'a Expectation>,
 }
 
@@ -141,10 +151,18 @@ impl<'a> Judge<'a> {
         }
         let strict = results.request.strict;
         let forgiven = results.baseline.as_ref().is_some_and(|it| it.forgiven.contains(&cell.id));
-        for Ending { status, rule } in self.endings(cell) {
+        for Ending { status, cause, rule } in self.endings(cell) {
             match rule {
                 Some(rule) if !allows(rule, status, results.only_builds(cell)) => {
                     self.refuse(unexpected(rule, status), blamed);
+                }
+                Some(rule) if let Some(cause) = cause.filter(|it| !allows_cause(rule, it)) => {
+                    let expected: Vec<&str> = rule.cause.iter().map(Cause::name).collect();
+                    let expected = expected.join(" or ");
+                    self.refuse(format!("{status} by {cause}, but expected by {expected}"), blamed);
+                }
+                Some(rule) if status <= Status::Incompatible => {
+                    self.as_expected.insert(index, rule.reason.clone());
                 }
                 None if status == Status::Failed && !forgiven => self.refuse("failed", blamed),
                 None if status == Status::Incompatible && strict => {
@@ -171,11 +189,11 @@ impl<'a> Judge<'a> {
 
     /// Each GPU answers to the last rule that selects it; GPUs with the same rule combine.
     fn endings(&self, cell: &'a CellResult) -> Vec<Ending<'a>> {
-        let ending = |status, problem: &Option<Problem>, gpu: Option<&Gpu>| {
-            let for_needs = status == Status::Skipped
-                && problem.as_ref().is_some_and(|problem| problem.cause == Cause::NEEDS_NOT_MET);
+        let ending = |status, problem: &'a Option<Problem>, gpu: Option<&Gpu>| {
+            let cause = problem.as_ref().map(|problem| &problem.cause);
+            let for_needs = status == Status::Skipped && cause == Some(&Cause::NEEDS_NOT_MET);
             let mut rules = cell.expect.iter().filter(|rule| self.selects(rule, gpu));
-            Ending { status, rule: rules.rfind(|rule| rule.names_probe || !for_needs) }
+            Ending { status, cause, rule: rules.rfind(|rule| rule.names_probe || !for_needs) }
         };
         let mut gpus_by_rule: BTreeMap<Option<usize>, Vec<&Gpu>> = BTreeMap::new();
         if !self.results.only_builds(cell) && cell.expect.iter().any(|rule| !rule.gpu.is_empty()) {
@@ -272,6 +290,10 @@ impl<'a> Judge<'a> {
 fn allows(rule: &Expectation, status: Status, only_builds: bool) -> bool {
     rule.status.contains(&status)
         || (only_builds && status == Status::Built && rule.status.contains(&Status::Passed))
+}
+
+fn allows_cause(rule: &Expectation, cause: &Cause) -> bool {
+    rule.cause.is_empty() || rule.cause.contains(cause)
 }
 
 fn unexpected(rule: &Expectation, status: Status) -> String {

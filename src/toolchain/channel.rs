@@ -78,7 +78,10 @@ impl Channel {
     }
 
     async fn records(&self, specs: &[String], recursive: bool) -> Result<Vec<RepoData>, Setback> {
-        self.require_online("the channel's index")?;
+        if self.offline {
+            let message = "this needs the channel's index, which --offline forbids reading";
+            return Err(setback(UNAVAILABLE, message.to_owned(), "Run it without --offline"));
+        }
         let Connection { channel, gateway, .. } = self.connection().await?;
         let query = |specs: Vec<MatchSpec>, recursive| async move {
             let query = gateway.query([channel.clone()], [platform(), Subdir::NoArch], specs);

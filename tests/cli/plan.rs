@@ -238,3 +238,23 @@ fn a_list_without_brackets_is_named_as_that() {
         assert!(stderr.contains(&format!("write [{values}]")), "{stderr}");
     }
 }
+
+#[test]
+fn plan_names_what_is_sure_to_spoil_a_run() {
+    let matrix = "toolkits: [11.8, 12.7, 13.0]\nhosts: gcc-11\narchs: 70\nprobes: solver.cu\n";
+    let text = plan(matrix, &["--profile", "release"]).exits(0).stdout;
+    for words in [
+        "CUDA 11.8 has no package",
+        "there is no CUDA 12.7",
+        "needs cuprobe.lock",
+        "These have none: 13.0/gcc-11/70/default/solver",
+        "To download: cuda-13.0, gcc-11 (",
+    ] {
+        assert!(text.contains(words), "{words}\n{text}");
+    }
+    let excused =
+        format!("{matrix}expect: {{toolkit: 13.0, status: incompatible, cause: Arch_Removed}}");
+    assert!(!plan(&excused, &["--strict"]).exits(0).stdout.contains("These have none"));
+    let mistyped = plan(excused.replace("Arch_Removed", "arch-remove"), &[]).exits(2).stderr;
+    assert!(mistyped.contains("did you mean `arch-removed`"), "{mistyped}");
+}

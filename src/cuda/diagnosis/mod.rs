@@ -17,7 +17,7 @@ mod signs;
 mod tests;
 
 pub use catalog::catalog;
-pub use causes::Known;
+pub use causes::{CAUSES, Known};
 pub use findings::Finding;
 pub use reader::Reader;
 use signs::Weight;

@@ -15,7 +15,7 @@ use crate::{
     results::{
         Axis, Build, CellResult, Mode, Results, Run, Timing,
         diff::{Change, Comparison},
-        verdict::{Reason, Verdict, judge},
+        verdict::{AsExpected, Reason, Verdict, judge},
     },
 };
 
@@ -57,6 +57,7 @@ pub fn of_cell(results: &Results, cell: &CellResult, setup: &[String]) -> Docume
 pub struct Details<'a> {
     space: &'a Space<'a>,
     reasons: Vec<Vec<&'a Reason>>,
+    as_expected: &'a AsExpected,
     changes: HashMap<&'a str, Vec<&'a Change>>,
 }
 
@@ -64,7 +65,12 @@ impl<'a> Details<'a> {
     pub fn of(space: &'a Space<'a>, verdict: &'a Verdict) -> Self {
         let Results { cells, baseline, .. } = space.results;
         let changes = baseline.as_ref().map(Comparison::by_cell).unwrap_or_default();
-        Self { space, reasons: verdict.by_cell(cells.len()), changes }
+        Self {
+            space,
+            reasons: verdict.by_cell(cells.len()),
+            as_expected: &verdict.as_expected,
+            changes,
+        }
     }
 
     pub fn outcome(&self, index: usize) -> Vec<Fact> {
@@ -74,6 +80,10 @@ impl<'a> Details<'a> {
         facts.extend(
             self.reasons[index].iter().map(|it| ("verdict", vec![Tone::Bad.say(&it.text)])),
         );
+        facts.extend(self.as_expected.get(&index).map(|reason| {
+            let reason = reason.iter().map(|it| format!(": {it}"));
+            ("verdict", plain(format!("as expected{}", String::from_iter(reason))))
+        }));
         facts.extend(problems::contradiction(cell).map(|text| ("surprise", plain(text))));
         for change in self.changes.get(cell.id.as_str()).into_iter().flatten() {
             facts.push((

@@ -51,7 +51,7 @@ pub fn of_run(results: &Results, verdict: &Verdict, history: &[Results]) -> Docu
         sections: sections([
             ("grid", "Compatibility", grid::blocks(&space)),
             ("changes", "Against the baseline", changes::blocks(results)),
-            ("problems", "What does not work", problems::failures(&space)),
+            ("problems", "What does not work", problems::failures(&space, verdict)),
             ("unchecked", "What was not checked", problems::unchecked(&space)),
             ("warnings", "Warnings", problems::warnings(&space)),
             ("surprises", "Against the prediction", problems::contradictions(results)),

@@ -11,7 +11,10 @@ use crate::{
         document::{Block, Fact, Line, Span, Tone, plain},
         text::{count, some_of},
     },
-    results::{CellResult, Mode, Predicted, Request, Results, Run},
+    results::{
+        CellResult, Mode, Predicted, Request, Results, Run,
+        verdict::{AsExpected, Verdict},
+    },
 };
 
 /// Each entry costs a pass over all cells, so this also keeps the work linear.
@@ -71,15 +74,15 @@ impl<'a> Groups<'a> {
         groups
     }
 
-    fn blocks(self, space: &Space) -> Vec<Block> {
+    fn blocks(self, space: &Space, as_expected: &AsExpected) -> Vec<Block> {
         let mut groups: Vec<Group> = self.0.into_values().collect();
         groups.sort_by_key(|group| (group.status, Reverse(group.cells.len())));
-        Block::first_of(groups, MOST_ENTRIES, |group| group.entry(space))
+        Block::first_of(groups, MOST_ENTRIES, |group| group.entry(space, as_expected))
     }
 }
 
 impl Group<'_> {
-    fn entry(&self, space: &Space) -> Block {
+    fn entry(&self, space: &Space, as_expected: &AsExpected) -> Block {
         let Results { cells, baseline, .. } = space.results;
         let size = count(self.cells.len(), "cell");
         let mut title = heading(self.status, self.first, &size);
@@ -89,7 +92,15 @@ impl Group<'_> {
         if self.status == Some(Status::Failed) && self.cells.iter().all(forgiven) {
             title.push(Tone::Quiet.say("(as in the baseline)"));
         }
+        let rules: Vec<_> = self.cells.iter().filter_map(|cell| as_expected.get(cell)).collect();
+        title.extend(match rules.len() {
+            0 => None,
+            all if all == self.cells.len() => Some(Tone::Quiet.say("(as expected)")),
+            some => Some(Tone::Quiet.say(format!("({some} as expected)"))),
+        });
         let mut facts = wordings("says", Tone::Quote, &self.messages);
+        let reasons = rules.into_iter().filter_map(Option::as_deref).collect();
+        facts.extend(wordings("reason", Tone::Plain, &reasons));
         facts.extend(wordings("fix", Tone::Plain, &self.fixes));
         if self.cells.len() > 1 {
             let common = space.in_common(&self.cells, &space.tried_with(&self.cells));
@@ -138,14 +149,14 @@ fn wordings(label: &'static str, tone: Tone, texts: &IndexSet<&str>) -> Vec<Fact
     [label].into_iter().chain(std::iter::repeat("")).zip(lines).collect()
 }
 
-pub fn failures(space: &Space) -> Vec<Block> {
+pub fn failures(space: &Space, verdict: &Verdict) -> Vec<Block> {
     let errors = space.results.errors.iter().map(|problem| Block::Entry {
         title: heading(Some(Status::Error), problem, "machine"),
         facts: says_and_fix(problem),
     });
     let groups =
         Groups::of_endings(space, |status, counts| counts && status <= Status::Incompatible);
-    errors.chain(groups.blocks(space)).collect()
+    errors.chain(groups.blocks(space, &verdict.as_expected)).collect()
 }
 
 /// Skipped cells, checks that a GPU or its driver did not allow, and rules that judged nothing.
@@ -159,7 +170,10 @@ pub fn unchecked(space: &Space) -> Vec<Block> {
         Tone::Caution.say(text)
     });
     let rules = idle_rules(&space.results.request).into_iter().chain(of_gpus);
-    rules.map(|text| Block::Text(vec![text])).chain(groups.blocks(space)).collect()
+    rules
+        .map(|text| Block::Text(vec![text]))
+        .chain(groups.blocks(space, &AsExpected::new()))
+        .collect()
 }
 
 pub fn idle_rules(request: &Request) -> Option<Span> {
@@ -179,7 +193,7 @@ pub fn warnings(space: &Space) -> Vec<Block> {
             groups.add(None, warning, index);
         }
     }
-    groups.blocks(space)
+    groups.blocks(space, &AsExpected::new())
 }
 
 /// How a measurement contradicts its prediction, if it does.

@@ -4,8 +4,11 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{Toolchains, recipes};
 use crate::{
-    cuda::{status::Setback, version::Version},
-    toolchain::{Toolkit, ToolkitSpec, Wanted, recipe::Recipe},
+    cuda::{releases::Release, status::Setback, version::Version},
+    toolchain::{
+        Toolkit, ToolkitSpec, Wanted,
+        recipe::{OLDEST_MAJOR, Recipe},
+    },
 };
 
 /// Something that a run would install.
@@ -15,6 +18,20 @@ pub struct Download {
     pub bytes: u64,
     /// Nothing is pinned yet, so `bytes` is a usual size.
     pub is_estimate: bool,
+}
+
+impl ToolkitSpec {
+    /// Why no channel has this toolkit, where that is known without asking.
+    pub fn why_unpackaged(&self) -> Option<String> {
+        let Self::Release(version) = self else { return None };
+        let is_past = Release::last(|it| it.number > version.release()).is_some();
+        if version.major() < OLDEST_MAJOR {
+            Some(format!("CUDA {version} has no package: give its path, or `installed`"))
+        } else {
+            (is_past && Release::of(version).is_none())
+                .then(|| format!("there is no CUDA {version}"))
+        }
+    }
 }
 
 impl Toolchains {

@@ -143,7 +143,13 @@ pub fn timed(place: &str, timing: Timing) -> CellResult {
 
 pub fn rule(status: &[Status], gpu: &[&str]) -> Expectation {
     let gpu = gpu.iter().map(|&it| it.into()).collect();
-    Expectation { status: status.to_vec(), reason: None, gpu, names_probe: false }
+    Expectation {
+        status: status.to_vec(),
+        cause: Vec::new(),
+        reason: None,
+        gpu,
+        names_probe: false,
+    }
 }
 
 pub fn expecting(cell: CellResult, rules: impl IntoIterator<Item = Expectation>) -> CellResult {

@@ -1,5 +1,8 @@
 use cuprobe::{
-    cuda::status::Status::{self, *},
+    cuda::status::{
+        Cause,
+        Status::{self, *},
+    },
     results::{
         Axis, CellResult, Expectation, Mode, Named, Results, Run, Shard,
         diff::{Threshold, compare},
@@ -8,6 +11,7 @@ use cuprobe::{
 };
 
 use super::sample::*;
+use crate::support::Workspace;
 
 const CELL: &str = "12.4 gcc-13 a";
 const OTHER: &str = "13.0 gcc-13 b";
@@ -207,4 +211,24 @@ fn a_retry_leaves_out_only_what_worked() {
     assert_eq!(results.worked(), ["1/h/90/default/a", "1/h/90/default/b"].into());
     results.partial = true;
     assert_eq!(results.worked(), ["1/h/90/default/a"].into());
+}
+
+#[test]
+fn a_rule_with_a_cause_excuses_no_other_and_reports_give_its_reason() {
+    let (cause, reason) = (vec![Cause::named("api-removed")], Some("not ported yet".to_owned()));
+    let known = Expectation { cause, reason, ..rule(&[Failed, Passed], &[]) };
+    let failing = |cause| expecting(unbuilt(CELL, Failed, cause), [known.clone()]);
+    assert_eq!(of(expecting(passed(CELL), [known.clone()])), Holds);
+    for (cause, exit) in [("api-removed", 0), ("unknown", 1)] {
+        let workspace = Workspace::new();
+        let results = results([failing(cause), ran(OTHER, [pass(H100), pass(A100)])]);
+        workspace.write("r.json", serde_json::to_vec(&results).unwrap());
+        let report = workspace.cuprobe(&["report", "r.json"]).exits(exit).stdout;
+        let shown = workspace.cuprobe(&["show", &results.cells[0].id, "--results", "r.json"]);
+        for text in [report, shown.stdout] {
+            let is_excused = text.contains("as expected") && text.contains("not ported yet");
+            let is_blamed = text.contains("failed by unknown, but expected by api-removed");
+            assert_eq!((is_excused, is_blamed), (exit == 0, exit == 1), "{text}");
+        }
+    }
 }
