@@ -1,6 +1,9 @@
 //! Writes this machine's folders as variables, so that results can be published and compared.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +22,11 @@ impl Portable {
             portable.add(&cache.join(TOOLCHAINS), &format!("$CUPROBE_CACHE/{TOOLCHAINS}"));
         }
         portable.add(matrix_folder, "$MATRIX_DIR");
+        // A shell's own name for the folder may lead through a link.
+        let is_same = |it: &PathBuf| it.canonicalize().ok() == matrix_folder.canonicalize().ok();
+        if let Some(typed) = std::env::var_os("PWD").map(PathBuf::from).filter(is_same) {
+            portable.add(&typed, "$MATRIX_DIR");
+        }
         portable
     }
 

@@ -25,7 +25,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cuprobe bisect 13.0/gcc-13/common/saxpy --good 12.4
-  cuprobe bisect bug --probe bug.cu --axis host --good gcc-11 --bad gcc-14")]
+  cuprobe bisect bug --probe bug.cu --toolkit 12.4 --host gcc-14 --archs 80 --good gcc-11")]
 pub struct Args {
     /// A cell of the matrix: its id, or any part of it that no other cell has
     cell: String,
@@ -131,7 +131,10 @@ impl Args {
             }
             found => found,
         };
-        found.map_err(Stop::bad_input)
+        found.map_err(|error| match error {
+            FindError::Ambiguous { .. } => Stop::bad_input(error),
+            _ => Stop::bad_input(format!("{error}. Give the matrix and the flags of its run too")),
+        })
     }
 }
 
@@ -147,7 +150,8 @@ fn describe(finding: &Finding) -> Document {
     let Finding { cell, axis, skipped, trials, .. } = finding;
     let rows = trials.iter().map(|trial| {
         let status = Span::marked(trial.status, trial.status);
-        vec![plain(&trial.version), vec![status], plain(trial.side.word())]
+        let side = if finding.first_bad.is_some() { trial.side.word() } else { "alike" };
+        vec![plain(&trial.version), vec![status], plain(side)]
     });
     let mut blocks = Block::table([axis.word(), "status", "side"], rows);
     let explained = |trial: &&Trial| {

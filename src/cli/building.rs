@@ -75,6 +75,7 @@ impl Site {
 pub struct Planned {
     pub plan: Plan,
     pub toolchains: Arc<Toolchains>,
+    portable: Portable,
 }
 
 impl BuildFlags {
@@ -95,7 +96,9 @@ impl BuildFlags {
             || Inventory::take().iter().flat_map(|it| &it.gpus).map(|gpu| gpu.arch).collect();
         let mut plan = matrix.plan(&toolchains, native).await.map_err(Stop::bad_input)?;
         (plan.request.direct, plan.request.locked) = (self.direct, locked);
-        Ok(Planned { plan, toolchains: Arc::new(toolchains) })
+        let portable = Portable::new(site.cache.folder(), &plan.folder);
+        plan.request.named.iter_mut().for_each(|named| named.name = portable.text(&named.name));
+        Ok(Planned { portable, plan, toolchains: Arc::new(toolchains) })
     }
 
     /// Pins the toolchains that the plan's cells need. They are installed as the build gets to them.
@@ -105,7 +108,7 @@ impl BuildFlags {
         planned: &Planned,
         wants_programs: bool,
     ) -> Result<Arc<Builder>, Stop> {
-        let Planned { plan, toolchains } = planned;
+        let Planned { plan, toolchains, .. } = planned;
         toolchains.prepare(&run::toolchains_for(&plan.cells)).await.map_err(Stop::bad_input)?;
         Ok(self.unpinned_builder(site, planned, wants_programs))
     }
@@ -117,7 +120,7 @@ impl BuildFlags {
         planned: &Planned,
         wants_programs: bool,
     ) -> Arc<Builder> {
-        let Planned { plan, toolchains } = planned;
+        let Planned { portable, toolchains, .. } = planned;
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let settings = build::Settings {
             steps: site.cache.folder().join(cache::STEPS),
@@ -127,7 +130,6 @@ impl BuildFlags {
             direct: self.direct,
             wants_programs,
         };
-        let portable = Portable::new(site.cache.folder(), &plan.folder);
-        Arc::new(Builder::new(settings, toolchains.clone(), portable, site.events.clone()))
+        Arc::new(Builder::new(settings, toolchains.clone(), portable.clone(), site.events.clone()))
     }
 }

@@ -35,6 +35,9 @@ use crate::{
 pub struct Args {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: TextOrJson,
+    /// Taken so that one set of flags serves `plan` and `run`
+    #[arg(short, long = "jobs", value_name = "N", hide = true)]
+    _jobs: Option<usize>,
     #[command(flatten)]
     matrix: MatrixFlags,
     #[command(flatten)]

@@ -54,13 +54,15 @@ impl Args {
         let load = |path: &Option<PathBuf>| {
             path.as_ref().map(Results::load).transpose().map_err(Stop::bad_input)
         };
+        for (flag, path) in [("--baseline", &self.baseline), ("--retry", &self.retry)] {
+            if path.as_ref().is_some_and(|path| self.destination.would_replace(path)) {
+                return Err(Stop::bad_input(format!("--out would replace the results of {flag}")));
+            }
+        }
         let baseline =
             load(&self.baseline)?.map(|results| Baseline { results, threshold: self.threshold });
         if self.slurm.common.is_wanted {
             return self.slurm.run(&self.build, &self.destination, baseline.as_ref(), global).await;
-        }
-        if self.retry.as_ref().is_some_and(|path| self.destination.would_replace(path)) {
-            return Err(Stop::bad_input("--out would replace the results that --retry adds to"));
         }
         let earlier = load(&self.retry)?;
         let worked = earlier.as_ref().map(Results::worked).unwrap_or_default();

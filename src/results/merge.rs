@@ -31,9 +31,11 @@ pub enum MergeError {
     )]
     MixedUnderStrict(String),
     #[error(
-        "the interrupted run was never compared with the baseline that its retry had: give `report` that --baseline"
+        "a run and its retry were not both compared with the baseline: give `report` that --baseline"
     )]
     PartlyCompared,
+    #[error("the retry of {0} is older than the results that it should repeat")]
+    StaleRetry(String),
     #[error("an audit merges only with other audits")]
     AuditAndRun,
 }
@@ -46,8 +48,7 @@ type Cells = IndexMap<String, CellResult>;
 pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     check_shards(&parts)?;
     let audit = take_audits(&mut parts)?;
-    // Results with no baseline come later, so that no other's baseline forgives their failures.
-    parts.sort_by_key(|it| (it.request.retry.then(|| it.started.clone()), it.baseline.is_none()));
+    put_in_order(&mut parts)?;
     let partial = is_still_partial(&parts)?;
     let is_one_run = parts.iter().filter(|part| !part.request.retry).count() == 1;
     let mut parts = parts.into_iter();
@@ -78,11 +79,17 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
         merged.started = merged.started.min(part.started);
         let known = gpus.values().filter(|_| is_retry);
         let models: &Models = &known.map(|gpu| (&gpu.uuid, &gpu.model)).collect();
-        if is_retry
-            && part.baseline.is_some()
-            && let Some(baseline) = &mut merged.baseline
-        {
-            baseline.changes.retain(|change| !is_settled(change, &cells, &added, models));
+        if is_retry && let Some(baseline) = &mut merged.baseline {
+            let is_settled = |change: &Change| is_settled(change, &cells, &added, models);
+            let seems_cured = |change: &Change| {
+                let again = change.cell.as_ref().and_then(|id| added.get(id));
+                is_settled(change) && again.is_some_and(|cell| !cell.went_wrong())
+            };
+            if part.baseline.is_some() {
+                baseline.changes.retain(|change| !is_settled(change));
+            } else if baseline.regressions().any(seems_cured) {
+                return Err(MergeError::PartlyCompared);
+            }
         }
         join_baselines(&mut merged.baseline, part.baseline, &added, is_retry);
         for (id, cell) in added {
@@ -109,6 +116,23 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     let mut baseline = merged.baseline.take();
     baseline.iter_mut().for_each(|baseline| baseline.conclude(&merged));
     Ok(Results { audit, baseline, ..merged })
+}
+
+/// A retry comes after what began before it, and replaces nothing later. Otherwise results with
+/// no baseline come later, so that no other's baseline forgives their failures.
+fn put_in_order(parts: &mut [Results]) -> Result<(), MergeError> {
+    let retries = parts.iter().filter(|part| part.request.retry);
+    let retries: Vec<String> = retries.map(|retry| retry.started.clone()).collect();
+    parts.sort_by_cached_key(|part| {
+        let retries_before = retries.iter().filter(|&started| *started < part.started).count();
+        (retries_before, part.request.retry, part.baseline.is_none())
+    });
+    match parts.first() {
+        Some(first) if first.request.retry && retries.len() < parts.len() => {
+            Err(MergeError::StaleRetry(first.started.clone()))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn is_still_partial(parts: &[Results]) -> Result<bool, MergeError> {

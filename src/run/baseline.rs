@@ -5,7 +5,7 @@ use crate::{
     cuda::status::Status,
     results::{
         Mode, Results, Run,
-        diff::{Suspect, Threshold, compare},
+        diff::{Comparison, Suspect, Threshold, compare},
     },
 };
 
@@ -18,15 +18,18 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub async fn judge(&self, results: &mut Results, gpus: &Gpus) {
-        let suspects = compare(&self.results, results, self.threshold).suspects();
+    pub async fn measure_suspects_again(&self, results: &mut Results, gpus: &Gpus) {
+        let suspects = self.compare(results).suspects();
         // Round by round, so that one bad moment cannot spoil all repeats of one suspect.
         for suspect in (0..REPEATS).flat_map(|_| &suspects) {
             if let Some(again) = gpus.run_again(&suspect.cell, &suspect.gpu).await {
                 add_repeat(results, suspect, again);
             }
         }
-        results.baseline = Some(compare(&self.results, results, self.threshold));
+    }
+
+    pub fn compare(&self, results: &Results) -> Comparison {
+        compare(&self.results, results, self.threshold)
     }
 }
 

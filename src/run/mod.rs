@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The least time between saves of an unfinished run, which are what a SIGKILL leaves.
-const SAVE_INTERVAL: Duration = Duration::from_secs(3);
+const SAVE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The record of a run that begins now.
 pub fn begin(request: Request) -> Results {
@@ -103,9 +103,11 @@ pub async fn carry_out(
         results.tools = gpus.tools_used().await;
         if let Some(baseline) = baseline {
             bring_up_to_date(results);
-            baseline.judge(results, gpus).await;
+            baseline.measure_suspects_again(results, gpus).await;
         }
+        // Only from a whole run can a cell have vanished.
         results.partial = false;
+        results.baseline = baseline.map(|baseline| baseline.compare(results));
     };
     tokio::select! {
         biased;

@@ -181,11 +181,18 @@ fn not_in_cache(what: &str) -> Setback {
 pub fn root_cause(error: &dyn Error) -> String {
     static URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"https?://[^\s)]+").expect("a valid pattern"));
+    // A server may echo the request in the words after its status.
+    static STATUS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"HTTP status \w+ error \((\d{3})").expect("a valid pattern"));
     let mut innermost = error;
     while let Some(source) = innermost.source() {
         innermost = source;
     }
-    URL.replace_all(&innermost.to_string(), "<channel>").into_owned()
+    let text = innermost.to_string();
+    match STATUS.captures(&text).and_then(|it| it[1].parse::<reqwest::StatusCode>().ok()) {
+        Some(status) => format!("the server answered {status}"),
+        None => URL.replace_all(&text, "<channel>").into_owned(),
+    }
 }
 
 fn match_specs(specs: &[String]) -> Result<Vec<MatchSpec>, Setback> {

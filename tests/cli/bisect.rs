@@ -1,10 +1,10 @@
 //! `cuprobe bisect`, over real toolkits and host compilers.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Workspace, fixture};
+use crate::support::{Ran, Workspace, fixture, stand_in_driver};
 
 fn workspace() -> Workspace {
     let workspace = Workspace::new();
@@ -49,9 +49,7 @@ fn it_finds_the_toolkit_that_made_a_kernel_slower() {
     let workspace = Workspace::new();
     workspace.write("matrix.yaml", "toolkits: 13.0\nhosts: gcc-11\narchs: 80-real\nprobes: a.cu");
     workspace.write("a.cu", fs::read(fixture("programs/claims_a_time.cu")).unwrap());
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "-DCLUSTER=100", "-o"]).arg(workspace.path("libcuda.so.1"));
-    Ran::from(compiler.arg(fixture("slurm/driver.c")).output().unwrap()).exits(0);
+    stand_in_driver(&workspace.path(""), 100);
     let bisect = |threshold| {
         let mut command = workspace.command(&["bisect", "a", "--good=12.8", "--gpu=0", threshold]);
         command.arg("--format=json").env("LD_LIBRARY_PATH", workspace.path(""));

@@ -196,7 +196,8 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
     if mood == Mood::Down {
         return Ok(());
     }
-    let status = if body.is_some() { "200 OK" } else { "404 Not Found" };
+    let echo = || format!("404 No {}", head.split(' ').nth(1).unwrap_or_default());
+    let status = if body.is_some() { "200 OK".to_owned() } else { echo() };
     let body = body.unwrap_or_default();
     write!(
         stream,

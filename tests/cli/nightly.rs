@@ -141,3 +141,38 @@ fn the_guides_commands_work() {
     workspace.write("matrix.yaml", "toolkits: 13.0\narchs: 80-real\nprobes: mine.cu");
     assert!(workspace.type_in(&bisect).exits(1).stdout.contains("Nothing changes between 12.9"));
 }
+
+#[test]
+fn a_run_itself_says_that_a_cell_vanished_and_never_overwrites_its_baseline() {
+    let workspace = Workspace::new();
+    workspace.write("matrix.yaml", matrix(""));
+    workspace.write("mine.cu", WORKS);
+    let other = workspace.write("other.cu", WORKS);
+    workspace.type_in("cuprobe run --out first").exits(0);
+    fs::remove_file(other).unwrap();
+    workspace.type_in("cuprobe build --bundle b").exits(0);
+    for line in ["run --baseline first", "run --baseline first --bundle b", "report reports/latest"]
+    {
+        let said = workspace.type_in(&format!("cuprobe {line}")).exits(1).stdout;
+        assert!(said.contains("vanished"), "{said}");
+    }
+    let kept = workspace.read("first/results.json");
+    workspace.type_in("cuprobe run --baseline first/results.json --out first").exits(2);
+    assert_eq!(workspace.read("first/results.json"), kept);
+
+    workspace.write("cut.json", kept.replace(r#""partial":false"#, r#""partial":true"#));
+    let said = workspace.type_in("cuprobe report first --baseline cut.json").stdout;
+    assert!(said.contains("baseline is of an interrupted run"), "{said}");
+}
+
+#[test]
+fn a_path_that_is_typed_in_full_is_stored_from_the_matrix_folder() {
+    let workspace = Workspace::new();
+    workspace.write("real/matrix.yaml", matrix(""));
+    workspace.write("real/mine.cu", BROKEN);
+    workspace
+        .type_in("ln -s real link; cd link; cuprobe run --probe $PWD/mine.cu --out o")
+        .exits(1);
+    let stored = workspace.read("real/o/results.json");
+    assert!(stored.contains("$MATRIX_DIR/mine.cu") && !stored.contains("/link"), "{stored}");
+}

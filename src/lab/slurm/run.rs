@@ -25,7 +25,7 @@ use crate::{
     gpu::GpuChoice,
     matrix::Cell,
     report::text::{self, some_of},
-    results::{CellResult, Mode, Results, Shard, diff::compare},
+    results::{CellResult, Mode, Results, Shard},
     run::{Baseline, sanitizer},
     toolchain::Toolchains,
 };
@@ -70,7 +70,7 @@ impl Slurm {
         results.partial |= self.is_interrupted();
         results.seconds = started.elapsed().as_secs_f64();
         let baseline = order.baseline.filter(|_| !results.partial);
-        results.baseline = baseline.map(|it| compare(&it.results, &results, it.threshold));
+        results.baseline = baseline.map(|it| it.compare(&results));
         results
     }
 

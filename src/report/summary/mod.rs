@@ -43,6 +43,10 @@ pub fn of_run(results: &Results, verdict: &Verdict, history: &[Results]) -> Docu
         notices
             .push(Tone::Caution.say("Nothing was compared: the baseline has none of these cells."));
     }
+    if results.baseline.as_ref().is_some_and(|baseline| baseline.was_partial) {
+        let text = "The baseline is of an interrupted run: what it lacks was not compared.";
+        notices.push(Tone::Caution.say(text));
+    }
     Document {
         title: Some(Tone::Strong.say("cuprobe report")),
         subtitle: Some(Tone::Quiet.say(subtitle(results))),

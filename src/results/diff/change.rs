@@ -13,6 +13,8 @@ use crate::{cuda::words, results::Results};
 pub struct Comparison {
     /// When the baseline's run began.
     pub started: String,
+    /// The baseline's run was interrupted, so it may lack cells.
+    pub was_partial: bool,
     /// The share by which a kernel must be slower to count: 0.02 is 2%.
     pub threshold: f64,
     /// How many cells both runs have.

@@ -32,7 +32,7 @@ pub fn compare(old: &Results, new: &Results, threshold: Threshold) -> Comparison
     for cell in &new.cells {
         differ.cell(earlier.get(cell.id.as_str()).copied(), cell);
     }
-    let mut found = differ.found;
+    let mut found = Comparison { was_partial: old.partial, ..differ.found };
     // What a retry lacks, the run that it repeats has.
     found.absent = (!new.request.retry).then(|| Absent::between(old, new));
     found.conclude(new);

@@ -227,3 +227,21 @@ fn a_refusal_foretold_for_one_gpu_is_no_surprise_in_either_order() {
         parts.reverse();
     }
 }
+
+#[test]
+fn a_retry_replaces_nothing_that_began_after_it() {
+    let on =
+        |day: u32, results| Results { started: format!("2027-01-0{day}T00:00:00Z"), ..results };
+    let (broken, again) = (|day| on(day, results([failed(CELL)])), || on(2, retry(passed(CELL))));
+    assert_eq!(conclusion([again(), broken(1)]), Conclusion::Holds);
+    assert!(matches!(merge(vec![broken(3), again()]), Err(MergeError::StaleRetry(_))));
+    assert_eq!(conclusion([broken(3), broken(1), again()]), Conclusion::DoesNotHold);
+    assert_eq!(merge(vec![broken(3), broken(1)]).unwrap().started, broken(1).started);
+}
+
+#[test]
+fn a_cure_that_was_not_compared_with_the_baseline_asks_for_it() {
+    let first = || gated(&results([passed(CELL)]), results([failed(CELL)]));
+    assert_eq!(merge(vec![first(), retry(passed(CELL))]), Err(MergeError::PartlyCompared));
+    assert_eq!(conclusion([first(), retry(failed(CELL))]), Conclusion::DoesNotHold);
+}
