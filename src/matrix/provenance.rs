@@ -58,7 +58,11 @@ pub fn sources(
         .collect();
     let name_of = |file: &Path| match file.strip_prefix(built_in) {
         Ok(rest) => Some(Path::new("built-in").join(rest)),
-        Err(_) => file.strip_prefix(folder).ok().map(Path::to_owned),
+        // The way to the matrix's folder may lead through a link.
+        Err(_) => file.strip_prefix(folder).ok().map(Path::to_owned).or_else(|| {
+            let real = file.canonicalize().ok()?;
+            real.strip_prefix(folder.canonicalize().ok()?).ok().map(Path::to_owned)
+        }),
     };
     let mut seen: HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
     let mut due: Vec<PathBuf> = files.into_iter().cloned().collect();

@@ -170,6 +170,7 @@ fn package(record: &Value, path: &str, content: &str) -> Vec<u8> {
             tar.append_data(&mut header, path, content.as_bytes()).unwrap();
         }
         let stored = zip::write::SimpleFileOptions::default()
+            .last_modified_time(zip::DateTime::default())
             .compression_method(zip::CompressionMethod::Stored);
         zip.start_file(name, stored).unwrap();
         zip.write_all(&zstd::encode_all(&tar.into_inner().unwrap()[..], 1).unwrap()).unwrap();
