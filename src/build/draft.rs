@@ -16,9 +16,9 @@ use super::{
 use crate::{
     cuda::{
         arch::Code,
-        diagnosis::{self, Context},
+        diagnosis::{self, Context, Known},
         options::{BuildOptions, Key, Output, Runtime},
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage, Status},
     },
     gpu::{Job, Program},
     matrix::Cell,
@@ -139,16 +139,17 @@ impl Draft {
         let missing: Vec<_> =
             self.recipe.code.iter().filter(is_missing).map(Code::to_string).collect();
         let (cause, message) = match &contents.unreadable {
-            Some(why) => {
-                ("code-unreadable", format!("the GPU code that was built cannot be read: {why}"))
-            }
+            Some(why) => (
+                Known::CodeUnreadable,
+                format!("the GPU code that was built cannot be read: {why}"),
+            ),
             None if missing.is_empty() || contents.kernels.is_empty() => return None,
             None => (
-                "code-dropped",
+                Known::CodeDropped,
                 format!("{} was asked for and is not in the output", missing.join(", ")),
             ),
         };
-        Some(Problem::new(Stage::DeviceLink, Cause::named(cause), message))
+        Some(cause.problem(Stage::DeviceLink, message))
     }
 
     pub fn job(&self) -> Job {
@@ -207,18 +208,20 @@ impl Draft {
 
 impl From<&Fault> for Setback {
     fn from(fault: &Fault) -> Self {
-        let problem = |cause, message: &str| {
-            Problem::new(Stage::Options, Cause::named(cause), message.trim())
-        };
+        let problem = |cause: Known, message: &str| cause.problem(Stage::Options, message.trim());
         let problem = match fault {
-            Fault::Io(message) => problem("io-error", message).with_fix(
+            Fault::Io(message) => problem(Known::IoError, message).with_fix(
                 "Check that the cache's disk has room and can be written, then run again.",
             ),
-            Fault::TimedOut(message) => problem("compiler-timeout", message)
+            Fault::TimedOut(message) => problem(Known::CompilerTimeout, message)
                 .with_fix("Raise --compile-timeout if the compiler is only slow."),
-            Fault::Killed(message) => problem("compiler-killed", message)
+            Fault::Killed(message) => problem(Known::CompilerKilled, message)
                 .with_fix("Lower -j if the machine ran out of memory."),
             Fault::Starved(log) => diagnose_build(log, &Context::default()).problem,
+            Fault::During(stage, fault) => {
+                let problem = Self::from(&**fault).problem;
+                Problem { stage: Stage::from_word(stage).unwrap_or(problem.stage), ..problem }
+            }
         };
         problem.ending_in(Status::Error)
     }

@@ -7,15 +7,12 @@ use super::{
 };
 use crate::{
     cuda::{
-        diagnosis::{Context, diagnose},
+        diagnosis::{Context, Known, diagnose},
         status::{Cause, Problem, Stage},
     },
     results::Gpu,
     system,
 };
-
-const BROKEN_DRIVER: Cause = Cause::named("driver-broken");
-const MISSING_GPU: Cause = Cause::named("gpu-missing");
 
 /// The GPUs that this process may use. An index is CUDA's, counted among the visible GPUs.
 pub struct Inventory {
@@ -90,7 +87,8 @@ impl Inventory {
         let describe = |gpu: &Gpu| format!("{} ({}, {})", gpu.index, gpu.model, gpu.uuid);
         let visible: Vec<String> = self.gpus.iter().map(describe).collect();
         let visible = if visible.is_empty() { "no GPU".to_owned() } else { visible.join(", ") };
-        Problem::new(Stage::Load, MISSING_GPU, format!("{request}, and CUDA sees {visible}"))
+        Known::GpuMissing
+            .problem(Stage::Load, format!("{request}, and CUDA sees {visible}"))
             .with_fix("Check `--gpu` and CUDA_VISIBLE_DEVICES, or build only with `--gpu none`.")
     }
 }
@@ -124,6 +122,7 @@ fn broken(message: String) -> Problem {
     if known.cause != Cause::UNKNOWN {
         return known;
     }
-    Problem::new(Stage::Load, BROKEN_DRIVER, message)
+    Known::DriverBroken
+        .problem(Stage::Load, message)
         .with_fix("See what `nvidia-smi` says, or build only with `--gpu none`.")
 }

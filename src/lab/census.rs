@@ -3,7 +3,10 @@
 use nvml_wrapper::{Device, error::NvmlError};
 
 use crate::{
-    cuda::status::{Cause, Problem, Stage},
+    cuda::{
+        diagnosis::Known,
+        status::{Problem, Stage},
+    },
     gpu::{self, GpuChoice, Inventory},
     results::Gpu,
 };
@@ -51,7 +54,7 @@ const CHECK_THE_DRIVER: &str = "See what `nvidia-smi` and the kernel's log say, 
     and CUDA_VISIBLE_DEVICES. A GPU that fell off the bus needs a power cycle.";
 
 fn missing(message: String) -> Problem {
-    Problem::new(Stage::Load, Cause::named("gpu-missing"), message).with_fix(CHECK_THE_DRIVER)
+    Known::GpuMissing.problem(Stage::Load, message).with_fix(CHECK_THE_DRIVER)
 }
 
 fn count() -> Vec<Counted> {

@@ -32,7 +32,10 @@ pub use spec::{HostSpec, ToolkitSpec};
 pub use tool::Footprint;
 pub use toolkit::{HostLimits, Toolkit};
 
-use crate::cuda::status::{Cause, Problem, Setback, Stage, Status};
+use crate::cuda::{
+    diagnosis::Known,
+    status::{Cause, Problem, Setback, Stage, Status},
+};
 
 /// Whether this name for `-l` is that of a library which is found or installed.
 pub fn is_cuda_library(name: &str) -> bool {
@@ -79,12 +82,12 @@ pub struct Settings {
 pub struct SettingsError(pub String);
 
 /// The channel, the cache or this machine does not have it.
-const UNAVAILABLE: Cause = Cause::named("toolchain-unavailable");
-const DOWNLOAD_FAILED: Cause = Cause::named("download-failed");
-const INSTALL_FAILED: Cause = Cause::named("install-failed");
+const UNAVAILABLE: Cause = Known::ToolchainUnavailable.cause();
+const DOWNLOAD_FAILED: Cause = Known::DownloadFailed.cause();
+const INSTALL_FAILED: Cause = Known::InstallFailed.cause();
 /// It is there, and does not work.
-const BROKEN: Cause = Cause::named("toolchain-broken");
-const LIBRARY_MISSING: Cause = Cause::named("library-not-installed");
+const BROKEN: Cause = Known::ToolchainBroken.cause();
+const LIBRARY_MISSING: Cause = Known::LibraryNotInstalled.cause();
 
 fn setback(cause: Cause, message: impl Into<String>, fix: impl Into<String>) -> Setback {
     Problem::new(Stage::Install, cause, message).with_fix(fix).ending_in(Status::Error)

@@ -74,7 +74,9 @@ impl HostLimits {
         let number = |pattern: &str| -> Option<u32> {
             Regex::new(pattern).ok()?.captures(host_config)?[1].parse().ok()
         };
-        let first_refused_clang = number(r"(?m)^#if\W*__clang_major__ *>= *(\d+)");
+        // The limit for Horizon OS's clang comes first, and can be lower.
+        let first_refused_clang =
+            number(r"(?m)^#if\W*__clang_major__ *>= *(\d+).*\s+#error -- unsupported clang");
         Self {
             newest_gcc: number(r"(?m)^#if\W*__GNUC__ *> *(\d+)"),
             newest_clang: first_refused_clang.and_then(|major| major.checked_sub(1)),
@@ -204,5 +206,19 @@ impl Toolkit {
             library_dir,
             footprint,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_for_clang_is_that_of_plain_clang() {
+        let check = |limit, kind| {
+            format!("#if (__clang_major__ >= {limit}) || X\n#error -- unsupported {kind} version\n")
+        };
+        let limits = HostLimits::read(&(check(22, "HOS clang") + &check(23, "clang")));
+        assert_eq!(limits.newest_clang, Some(22));
     }
 }

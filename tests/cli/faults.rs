@@ -83,7 +83,8 @@ fn a_compiler_that_is_killed_or_hangs_is_an_error_and_is_not_cached() {
         let workspace = with_own_cache("slow.cu");
         set_trap(&workspace, script);
         let flags = [WRAPPED, flags].concat();
-        assert_eq!(workspace.build(&flags).cell("slow").status, Status::Error, "{script}");
+        let verdict = workspace.build(&flags).verdicts().into_values().collect::<String>();
+        assert!(verdict.starts_with("error host-compile"), "{script}: {verdict}");
         assert!(!is_running(&workspace.read("trap")));
         fs::remove_file(workspace.path("trap")).unwrap();
         workspace.build(WRAPPED).all_built();

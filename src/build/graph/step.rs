@@ -73,6 +73,8 @@ pub enum Fault {
     Killed(String),
     /// The log of a tool that ran out of memory or disk, or whose child was killed.
     Starved(String),
+    /// In one of several steps: which, in the caller's words.
+    During(String, Box<Fault>),
 }
 
 impl From<io::Error> for Fault {

@@ -11,8 +11,9 @@ use crate::{
     cuda::{
         arch::{Arch, ArchList, Code},
         configuration::Configuration,
+        diagnosis::Known,
         options::{BuildOptions, Compiler, Key, Output, Value},
-        status::{Cause, Problem, Setback, Stage, Status},
+        status::{Problem, Setback, Stage},
     },
     probe::Probe,
     process::Environment,
@@ -144,7 +145,7 @@ impl Recipe {
         }
         if let Some(flag) = other_host(&piece.options) {
             let message = format!("`{flag}` would replace the cell's host compiler");
-            return Err(refused("flag-conflict", message, "Name that compiler under `hosts`."));
+            return Err(conflict(message, "Name that compiler under `hosts`."));
         }
         let commands = match compiler {
             Compiler::Nvcc => nvcc::commands(piece),
@@ -156,15 +157,14 @@ impl Recipe {
         if products.is_empty() {
             let message =
                 format!("the arch list has no code for a {} file", piece.options.output());
-            return Err(Problem::new(Stage::Options, Cause::NEEDS_NOT_MET, message)
-                .ending_in(Status::Skipped));
+            return Err(Known::NeedsNotMet.setback(Stage::Options, message));
         }
         if let Some(twice) =
             commands.iter().find(|it| self.commands.iter().any(|old| old.output == it.output))
         {
             let message =
                 format!("two pieces of the probe would both be built as {}", twice.output);
-            return Err(refused("flag-conflict", message, "Give the part a `name` of its own."));
+            return Err(conflict(message, "Give the part a `name` of its own."));
         }
         self.commands.extend(commands);
         Ok(products)
@@ -172,14 +172,14 @@ impl Recipe {
 }
 
 fn lto_is_off(is_debug: bool) -> Problem {
-    let note = |cause, message| Problem::new(Stage::Options, Cause::named(cause), message);
+    let note = |cause: Known, message| cause.problem(Stage::Options, message);
     match is_debug {
         true => note(
-            "lto-off-under-debug",
+            Known::LtoOffUnderDebug,
             "device LTO is off under `debug`, as in nvcc: `lto_` targets were built as `sm_`",
         )
         .with_fix("Use `lineinfo` in place of `debug` to keep LTO."),
-        false => note("lto-unused", "device LTO had no effect: no machine code is linked")
+        false => note(Known::LtoUnused, "device LTO had no effect: no machine code is linked")
             .with_fix("Build a program or a library, for an arch list with machine code."),
     }
 }
@@ -196,14 +196,12 @@ fn other_host(options: &BuildOptions) -> Option<String> {
         .find(|flags| flags.split(' ').any(names_a_host))
 }
 
-fn refused(cause: &'static str, message: String, fix: &str) -> Setback {
-    Problem::new(Stage::Options, Cause::named(cause), message)
-        .with_fix(fix)
-        .ending_in(Status::Failed)
+fn conflict(message: String, fix: &str) -> Setback {
+    Known::FlagConflict.setback(Stage::Options, message).with_fix(fix)
 }
 
 pub fn no_spelling(message: String) -> Setback {
-    Problem::new(Stage::Options, Cause::named("no-spelling"), message).ending_in(Status::Skipped)
+    Known::NoSpelling.setback(Stage::Options, message)
 }
 
 fn text(path: &Path) -> String {

@@ -157,7 +157,9 @@ impl Replay<'_> {
 
         let mut whole = Made { log: self.listing.remarks.clone(), ..Made::default() };
         for (listed, outcome) in self.listing.steps.iter().zip(self.outcomes) {
-            let Some(made) = outcome.into_inner().flatten().transpose()? else { return Ok(None) };
+            let Some(outcome) = outcome.into_inner().flatten() else { return Ok(None) };
+            let made =
+                outcome.map_err(|it| Fault::During(listed.stage().to_string(), it.into()))?;
             whole.absorb(&made);
             if made.failed {
                 return Ok(Some(Made { failed_at: Some(listed.stage().to_string()), ..whole }));

@@ -151,8 +151,12 @@ impl Known {
         &CAUSES[self as usize]
     }
 
+    pub const fn cause(self) -> Cause {
+        Cause::named(CAUSES[self as usize].name)
+    }
+
     pub fn problem(self, stage: Stage, message: impl Into<String>) -> Problem {
-        Problem::new(stage, Cause::named(self.row().name), message)
+        Problem::new(stage, self.cause(), message)
     }
 
     pub fn setback(self, stage: Stage, message: impl Into<String>) -> Setback {
