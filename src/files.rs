@@ -31,6 +31,11 @@ pub fn stream_atomically(
     })
 }
 
+/// Whether writing here would destroy something. An empty file, as `mktemp` makes, is no loss.
+pub fn is_taken(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|it| !it.is_file() || it.len() > 0)
+}
+
 pub fn made_folder_of(file: &Path) -> io::Result<&Path> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder).map(|()| folder)

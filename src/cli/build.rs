@@ -1,6 +1,9 @@
 //! `cuprobe build`
 
-use std::path::PathBuf;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Global,
@@ -11,8 +14,11 @@ use super::{
 };
 use crate::{
     build::bundle::{self, Bundle},
+    event::Event,
+    files::is_taken,
     gpu::GpuChoice,
-    results::{Mode, Results},
+    report::text,
+    results::{Mode, Results, own::is_bundle},
     run::{self, Gpus, Source, sanitizer},
     system,
 };
@@ -36,14 +42,8 @@ impl Args {
     pub async fn run(mut self, global: &Global) -> Outcome {
         let bundle_path =
             self.bundle.as_deref().map(std::path::absolute).transpose().map_err(Stop::bad_input)?;
-        if let Some(path) =
-            bundle_path.as_ref().filter(|it| it.is_dir() || !it.with_file_name("").is_dir())
-        {
-            return Err(Stop::bad_input(format!(
-                "{} is not a file in a folder that exists",
-                path.display()
-            )));
-        }
+        bundle_path.as_deref().map_or(Ok(()), check_bundle_path)?;
+        self.destination.check()?;
         // The flag speaks of this machine, and the bundle keeps the GPUs that the matrix requires.
         self.build.matrix.gpu.retain(|choice| *choice != GpuChoice::None);
         let progress = Progress::new(global.verbose);
@@ -62,7 +62,7 @@ impl Args {
         let interruption = system::interruption().map_err(Stop::machine)?;
         let destination = self.destination.open(&results)?;
         // A build that is cut short must not leave an older bundle for the next step to run.
-        if let Some(path) = bundle_path.as_ref().filter(|path| bundle::is_bundle(path)) {
+        if let Some(path) = bundle_path.as_ref().filter(|path| is_bundle(path)) {
             std::fs::remove_file(path).map_err(Stop::machine)?;
         }
         let gpus = Gpus::elsewhere(site.events.clone());
@@ -77,6 +77,7 @@ impl Args {
             head.request.build_only = was_build_only;
             let bundle =
                 Bundle { results: head, configurations: gpus.put_aside(&results.cells), sanitizer };
+            note_on_ignored(&bundle).into_iter().for_each(|note| site.events.send(note));
             packed = bundle::pack(bundle, &path).map(|left_behind| {
                 for (id, problem) in left_behind {
                     for cell in results.cells.iter_mut().filter(|cell| cell.id == id) {
@@ -89,4 +90,27 @@ impl Args {
         site.close();
         packed.map_err(Stop::machine).and(exit)
     }
+}
+
+fn check_bundle_path(path: &Path) -> Result<(), Stop> {
+    let fault = if path.is_dir() || !path.with_file_name("").is_dir() {
+        "is not a file in a folder that exists"
+    } else if is_taken(path) && !is_bundle(path) {
+        "is not a bundle, and --bundle would replace it: move it, or name another file"
+    } else {
+        return Ok(());
+    };
+    Err(Stop::bad_input(format!("{} {fault}", path.display())))
+}
+
+fn note_on_ignored(bundle: &Bundle) -> Option<Event> {
+    let programs = bundle.configurations.iter().flat_map(|built| &built.programs);
+    let ignored = programs.flat_map(|program| &program.tests).flat_map(|it| it.ignored.values());
+    let names: BTreeSet<_> = ignored.collect();
+    (!names.is_empty()).then(|| {
+        Event::Note(format!(
+            "The bundle leaves out what git ignores: {}. If a test needs one of these, name it under `test_files`.",
+            text::some_of(names.into_iter(), 5)
+        ))
+    })
 }

@@ -44,8 +44,13 @@ impl DestinationFlags {
         written.is_some() && written == real(&Results::file_at(results))
     }
 
+    pub fn check(&self) -> Result<(), Stop> {
+        self.out.as_deref().map_or(Ok(()), report::check_folder).map_err(Stop::bad_input)
+    }
+
     /// Makes the folder, and marks it as unfinished, so that it never shows an earlier run's verdict.
     pub fn open(&self, results: &Results) -> Result<Destination, Stop> {
+        self.check()?;
         let made = match &self.out {
             Some(folder) => fs::create_dir_all(folder).map(|()| folder.clone()),
             None => new_folder(&results.started),
@@ -63,9 +68,10 @@ fn new_folder(started: &str) -> io::Result<PathBuf> {
     let reports = Path::new(REPORTS);
     let latest = reports.join("latest");
     // Artifacts and caches of CI systems bring a link back as a copy.
-    if latest.is_dir() && !latest.is_symlink() {
-        let advice = "is a folder, where cuprobe keeps a link: rename it, or give --out";
-        return Err(io::Error::other(format!("{} {advice}", latest.display())));
+    if latest.exists() && !latest.is_symlink() {
+        let kind = if latest.is_dir() { "folder" } else { "file" };
+        let advice = "where cuprobe keeps a link: rename it, or give --out";
+        return Err(io::Error::other(format!("{} is a {kind}, {advice}", latest.display())));
     }
     fs::create_dir_all(reports)?;
     let stamp = started.replace(':', "-");

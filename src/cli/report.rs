@@ -56,6 +56,7 @@ pub fn run(args: Args) -> Outcome {
     }
     let history = load_history(&args.history, &results)?;
     if let Some(folder) = &args.out {
+        report::check_folder(folder).map_err(Stop::bad_input)?;
         report::write_folder_with_history(&results, &history, folder).map_err(Stop::machine)?;
     }
     output::print(&report::render_with_history(&results, &history, args.format))?;

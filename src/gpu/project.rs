@@ -1,6 +1,7 @@
 //! Runs a project's tests, each time in a fresh copy of its folder, and judges them as CTest does.
 
 use std::{
+    collections::BTreeMap,
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -31,6 +32,7 @@ use crate::{
 /// An unknown flag, so that a test cannot build with whatever nvcc the GPU's machine has.
 const NO_COMPILING: (&str, &str) =
     ("NVCC_PREPEND_FLAGS", "--tests-may-not-compile-name-it-under-targets");
+const LACKS_IGNORED: &str = "The bundle was made without the files that git ignores. If the test needs one, name it under the project's `test_files`, and build the bundle again.";
 /// Bytes kept of the end of each test's output.
 const LOG_KEPT: usize = 8 << 10;
 
@@ -43,6 +45,13 @@ pub struct Tests {
     /// Where the build wrote shared libraries, from the program's folder.
     pub library_folders: Vec<PathBuf>,
     pub list: Vec<Test>,
+    /// The files that came with the sources and that git ignores, from the program's folder, each
+    /// with the user's name for it. A bundle has neither them nor their names.
+    #[serde(skip)]
+    pub ignored: BTreeMap<PathBuf, String>,
+    /// The tests come from a bundle that left such files out.
+    #[serde(default)]
+    pub lack_ignored: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -125,9 +134,12 @@ pub async fn run(
         for files in tests.needed_by(test, copy.path(), &launch.program.folder) {
             loading::review_files(launch, context, &files, std::slice::from_mut(&mut run))?;
         }
-        run.problem
-            .iter_mut()
-            .for_each(|it| it.message.insert_str(0, &format!("test {}: ", test.name)));
+        if let Some(problem) = &mut run.problem {
+            problem.message.insert_str(0, &format!("test {}: ", test.name));
+            if tests.lack_ignored {
+                problem.fix.get_or_insert_with(|| LACKS_IGNORED.to_owned());
+            }
+        }
         let tail = &run.log[run.log.ceil_char_boundary(run.log.len().saturating_sub(LOG_KEPT))..];
         run.log = format!("--- test {}: {}\n{}\n", test.name, run.status, tail.trim_end());
         runs.push(run);

@@ -177,6 +177,29 @@ fn the_record_has_the_headers_that_sources_include() {
     assert_eq!(Vec::from_iter(sources.keys()), ["a.cu", "inc/far.h", "near.h"]);
 }
 
+#[test]
+fn the_record_has_the_headers_that_flags_and_macros_bring_in() {
+    let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (folder, elsewhere) = (folder.path(), elsewhere.path());
+    let options = format!(
+        "defines: 'GIVEN=\"given.h\"', flags: [-isystem, {}, -include, forced.h]",
+        elsewhere.display()
+    );
+    let source = "#define NAME <defined.h>\n#include NAME\n#include <plain.h>";
+    std::fs::write(folder.join("matrix.yaml"), format!("probes: {{sources: a.cu, {options}}}"))
+        .unwrap();
+    std::fs::write(folder.join("a.cu"), source).unwrap();
+    std::fs::write(folder.join("pasted.inc"), "").unwrap();
+    for name in ["defined.h", "forced.h", "given.h", "plain.h", "unused.h"] {
+        std::fs::write(elsewhere.join(name), "").unwrap();
+    }
+    let matrix = Matrix::read(Some(folder), &Overrides::default(), folder).unwrap();
+    let cells = product::of(&matrix.rows, &[], &[]).unwrap().cells;
+    let sources = provenance::sources(&cells, folder, matrix.catalog.root()).unwrap();
+    let names = Vec::from_iter(sources.keys().filter_map(|it| it.rsplit('/').next()));
+    assert_eq!(names, ["defined.h", "forced.h", "given.h", "plain.h", "a.cu", "pasted.inc"]);
+}
+
 fn grid(hosts: usize, probes: usize) -> Vec<Labels> {
     let labels = |cell: usize| Labels {
         host: (cell / probes).to_string(),

@@ -4,6 +4,7 @@ mod built_in;
 mod catalog;
 mod comment;
 mod draft;
+mod fingerprint;
 mod needs;
 mod project;
 pub mod survey;

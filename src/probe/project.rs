@@ -12,7 +12,7 @@ use crate::{
 
 /// What a project takes beside a probe's keys, of which it has no `sources` and no `parts`.
 pub const PROJECT_KEYS: &[&str] =
-    &["cmake", "qmake", "make", "root", "targets", "test", "arch_variable"];
+    &["cmake", "qmake", "make", "root", "targets", "test", "test_files", "arch_variable"];
 
 const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
 
@@ -28,16 +28,17 @@ pub struct Project {
     pub copied: Vec<PathBuf>,
     /// The toolkit's libraries that its files name.
     pub libraries: BTreeSet<String>,
-    /// The SHA-256 of its sources and build files.
-    pub hash: String,
     pub targets: Vec<String>,
     pub testing: Testing,
+    /// The real paths of files and folders that tests get although they are hidden or ignored by git.
+    pub test_files: Vec<PathBuf>,
     /// `NAME` takes the arch list as it was typed, and `NAME=sm_{}` a word for each arch.
     pub arch_variable: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Testing {
+    /// The matrix says that there is no test.
     None,
     /// The tests that `ctest` lists under these arguments.
     Ctest(Vec<String>),
@@ -55,11 +56,24 @@ impl Project {
             node.error(format_args!("there is no project at {}: {error}", path.display()))
         })?;
         let file = if path.is_dir() { build_file(system, &path, node)? } else { path };
-        let testing =
-            if system == System::Cmake { Testing::Ctest(Vec::new()) } else { Testing::None };
+        let testing = if system == System::Cmake {
+            Testing::Ctest(Vec::new())
+        } else {
+            Testing::Commands(Vec::new())
+        };
         let root = file.parent().unwrap_or(&file).to_owned();
-        let (copied, libraries, hash, targets, arch_variable) = Default::default();
-        Ok(Self { system, file, root, copied, libraries, hash, targets, testing, arch_variable })
+        let (copied, libraries, targets, test_files, arch_variable) = Default::default();
+        Ok(Self {
+            system,
+            file,
+            root,
+            copied,
+            libraries,
+            targets,
+            testing,
+            test_files,
+            arch_variable,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -82,6 +96,7 @@ impl Project {
             }
             "targets" => self.targets.extend(value.arguments()?),
             "test" => self.testing = self.read_testing(value)?,
+            "test_files" => self.test_files.extend(value.each(test_file)?),
             "arch_variable" => self.arch_variable = Some(arch_variable(value)?),
             "sources" | "parts" | "cmake" | "qmake" | "make" => {
                 let (key, system) = (&field.name, self.system);
@@ -131,6 +146,11 @@ fn check_ctest_args(args: &[String], node: &Node) -> Result<(), InputError> {
             "`{arg}` would have no effect: cuprobe runs each of CTest's tests itself, once and within `timeout`, so arguments can only choose them"
         )))
     })
+}
+
+fn test_file(node: &Node) -> Result<PathBuf, InputError> {
+    let path = node.path()?;
+    path.canonicalize().map_err(|error| node.error(format_args!("{}: {error}", path.display())))
 }
 
 fn arch_variable(node: &Node) -> Result<String, InputError> {

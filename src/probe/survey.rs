@@ -8,18 +8,17 @@ use std::{
 };
 
 use regex::bytes::Regex;
-use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Project;
+use crate::results::own::is_report_file;
 
 const MOST_FILES: usize = 200_000;
 const LARGEST_TEXT: u64 = 1 << 20;
 
 const NOT_COPIED: &[&str] = &[".git", ".hg", ".svn", "CMakeCache.txt", "CMakeFiles"];
-/// A folder with all the files of a row is a build tree, a cache or a report.
-const SIGNS_OF_OUTPUT: &[&[&str]] =
-    &[&["CMakeCache.txt"], &["CACHEDIR.TAG"], &["results.json", "report.html"]];
+/// A folder with one of these is a build tree or a cache.
+const SIGNS_OF_OUTPUT: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG"];
 
 /// From a project near the top of the file system, `../../lib` leads to these by accident.
 const SYSTEM_FOLDERS: &[&str] =
@@ -47,7 +46,7 @@ static UPWARD_PATH: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [pattern(path), pattern(&format!(r#"^\s*#\s*include\s*"{path}"#))]
 });
 
-fn is_of(kinds: &[&str], file: &Path) -> bool {
+pub(super) fn is_of(kinds: &[&str], file: &Path) -> bool {
     let names = [file.file_name(), file.extension()].into_iter().flatten();
     names.filter_map(|name| name.to_str()).any(|name| kinds.contains(&name))
 }
@@ -56,12 +55,18 @@ pub fn is_build_file(file: &Path) -> bool {
     is_of(BUILD_FILES, file)
 }
 
+pub(super) fn is_code(file: &Path) -> bool {
+    is_of(SOURCES, file) || is_build_file(file)
+}
+
+/// Of a report folder only cuprobe's own files count, since `--out` may name a folder of the user's.
 fn is_output(entry: &DirEntry) -> bool {
-    let holds_all = |names: &&[&str]| names.iter().all(|name| entry.path().join(name).is_file());
+    let holds = |name: &&str| entry.path().join(name).is_file();
     NOT_COPIED.iter().any(|name| entry.file_name() == *name)
         || entry.file_type().is_dir()
-            && SIGNS_OF_OUTPUT.iter().any(holds_all)
-            && !entry.path().join("CMakeLists.txt").exists()
+            && SIGNS_OF_OUTPUT.iter().any(holds)
+            && !holds(&"CMakeLists.txt")
+        || entry.file_type().is_file() && is_report_file(entry.path())
 }
 
 /// The files and folders at and below `path`, through links.
@@ -95,7 +100,7 @@ impl Project {
     /// Finds its libraries, and what it reaches outside its root with `../`.
     pub(super) fn survey(&mut self) -> io::Result<()> {
         let (mut pending, mut copied) = (vec![self.root.clone()], Vec::<PathBuf>::new());
-        let mut hasher = Sha256::new();
+        let mut unmet = self.test_files.clone();
         while let Some(path) = pending.pop() {
             if copied.iter().any(|it| path.starts_with(it)) {
                 continue;
@@ -103,14 +108,12 @@ impl Project {
             copied.retain(|it| !it.starts_with(&path));
             copied.push(path.clone());
             for file in entries(&path)?.iter().filter(|it| it.file_type().is_file()) {
+                unmet.retain(|named| !is_at_or_below(file.path(), named));
                 let is_source = is_of(SOURCES, file.path());
-                if !is_source && !is_build_file(file.path())
-                    || file.metadata()?.len() > LARGEST_TEXT
-                {
+                if !is_code(file.path()) || file.metadata()?.len() > LARGEST_TEXT {
                     continue;
                 }
                 let text = fs::read(file.path())?;
-                hasher.update(&text);
                 // Shared headers name libraries that only some of their users need.
                 if file.path().starts_with(self.folder()) {
                     let named = captured(&LIBRARY[usize::from(is_source)], &text);
@@ -129,13 +132,26 @@ impl Project {
                 }
             }
         }
-        (self.copied, self.hash) = (copied, hex::encode(hasher.finalize()));
-        Ok(())
+        self.copied = copied;
+        unmet.first().map_or(Ok(()), |named| {
+            Err(io::Error::other(format!(
+                "`test_files` names {}, which holds no file of the project: name a `root` that holds both",
+                named.display()
+            )))
+        })
+    }
+
+    pub fn is_test_file(&self, file: &Path) -> bool {
+        self.test_files.iter().any(|named| is_at_or_below(file, named))
     }
 
     fn strays_into_the_system(&self, path: &Path) -> bool {
         SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it) && !self.root.starts_with(it))
     }
+}
+
+fn is_at_or_below(file: &Path, real: &Path) -> bool {
+    file.ancestors().any(|it| it.canonicalize().is_ok_and(|it| it == real))
 }
 
 fn captured(pattern: &Regex, text: &[u8]) -> BTreeSet<String> {

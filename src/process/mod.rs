@@ -49,6 +49,13 @@ impl Process {
         Self(command)
     }
 
+    /// git, with the variables by which it finds the user's configuration, such as `safe.directory`.
+    pub fn git(folder: &Path) -> Self {
+        let passed = ["PATH", "HOME", "XDG_CONFIG_HOME"].into_iter();
+        let env = passed.filter_map(|name| Some((name, std::env::var_os(name)?)));
+        Self::new("git").env(env).folder(folder)
+    }
+
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.0.args(args);
         self

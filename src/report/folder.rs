@@ -4,11 +4,25 @@ use std::{fs, io, path::Path};
 
 use super::{junit, page, summary, text::visible};
 use crate::{
-    files::write_atomically,
-    results::{RESULTS_FILE, Results, verdict::judge},
+    files::{is_taken, write_atomically},
+    results::{
+        RESULTS_FILE, Results,
+        own::{LOG_HASH_DIGITS, REPORT_FILES, is_log_name, is_report_file},
+        verdict::judge,
+    },
 };
 
-const HASH_DIGITS: usize = 12;
+/// Refuses a folder in which the reports would take the place of a user's file.
+pub fn check_folder(folder: &Path) -> Result<(), String> {
+    let mut files = REPORT_FILES.iter().map(|(name, _)| folder.join(name));
+    match files.find(|file| is_taken(file) && !is_report_file(file)) {
+        Some(file) => Err(format!(
+            "--out would replace {}, which cuprobe did not write: move it, or name another folder",
+            file.display()
+        )),
+        None => Ok(()),
+    }
+}
 
 /// Writes `results.json`, `report.md`, `report.html`, `junit.xml` and `logs/`.
 pub fn write_folder(results: &Results, folder: &Path) -> io::Result<()> {
@@ -57,11 +71,5 @@ fn log_name(id: &str) -> String {
     let safe = |it: char| if it.is_ascii_alphanumeric() || ".+-".contains(it) { it } else { '_' };
     let readable: String = id.chars().take(120).map(safe).collect();
     let hash = blake3::hash(id.as_bytes()).to_hex();
-    format!("{}.cell-{}.log", readable.trim_start_matches(['.', '-']), &hash[..HASH_DIGITS])
-}
-
-fn is_log_name(name: &str) -> bool {
-    let parts = name.strip_suffix(".log").and_then(|stem| stem.rsplit_once(".cell-"));
-    parts
-        .is_some_and(|(_, it)| it.len() == HASH_DIGITS && it.bytes().all(|b| b.is_ascii_hexdigit()))
+    format!("{}.cell-{}.log", readable.trim_start_matches(['.', '-']), &hash[..LOG_HASH_DIGITS])
 }

@@ -14,7 +14,7 @@ mod terminal;
 pub(crate) mod text;
 
 use document::Document;
-pub use folder::{write_folder, write_folder_with_history};
+pub use folder::{check_folder, write_folder, write_folder_with_history};
 pub use summary::idle_rules;
 
 use crate::results::{CellResult, Results, verdict::judge};

@@ -5,6 +5,7 @@ mod cell;
 pub mod diff;
 mod find;
 mod merge;
+pub mod own;
 pub mod proved;
 mod record;
 mod retry;

@@ -95,7 +95,7 @@ pub struct Request {
     pub commit: Option<String>,
     /// Files that git tracks differed from that commit.
     pub uncommitted: bool,
-    /// The SHA-256 of each probe source and of the headers beside it, by path.
+    /// The SHA-256 of each probe source and its headers, by path, and of each project's files.
     pub sources: BTreeMap<String, String>,
     /// What merged results had different versions of: a source's path, the matrix or the checkout.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

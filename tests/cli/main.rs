@@ -27,6 +27,7 @@ mod mirror;
 mod misbehaving;
 mod nightly;
 mod options;
+mod own_files;
 mod plan;
 mod projects;
 mod release;

@@ -16,7 +16,7 @@ use crate::{
     support::{Compilers, Workspace, commands_in, fixture, repository},
 };
 
-fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+pub fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let entries = WalkDir::new(folder).into_iter().flatten().filter(|it| it.path().is_file());
     let name = |path: &Path| path.strip_prefix(folder).unwrap().display().to_string();
     entries.map(|it| (name(it.path()), fs::read(it.path()).unwrap())).collect()
@@ -43,14 +43,14 @@ fn summary(cell: &CellResult) -> String {
     [cell.status.to_string()].into_iter().chain(causes).chain(code).collect::<Vec<_>>().join(" ")
 }
 
-fn programs(workspace: &Workspace) -> Vec<Program> {
+pub fn programs(workspace: &Workspace) -> Vec<Program> {
     let folder = tempfile::tempdir_in(workspace.path("")).unwrap().keep();
     let bundle = bundle::unpack(&workspace.path("b.tar.zst"), &folder).unwrap();
     bundle.configurations.into_iter().flat_map(|Built { programs, .. }| programs).collect()
 }
 
 /// Runs the tests whose names start so, as if on a GPU of this arch. They launch no kernel.
-fn run_tests(program: &Program, start: &str, arch: u32) -> Run {
+pub fn run_tests(program: &Program, start: &str, arch: u32) -> Run {
     let gpu = Gpu {
         uuid: "GPU-projects".to_owned(),
         index: 0,
@@ -67,7 +67,7 @@ fn run_tests(program: &Program, start: &str, arch: u32) -> Run {
     tokio::runtime::Runtime::new().unwrap().block_on(runner.run(&program, Mode::Normal)).remove(0)
 }
 
-fn verdict(run: &Run) -> String {
+pub fn verdict(run: &Run) -> String {
     let cause = run.problem.as_ref().map(|problem| format!(" {}", problem.cause));
     format!("{}{}", run.status, cause.unwrap_or_default())
 }
@@ -389,6 +389,37 @@ fn a_build_from_the_cache_is_like_the_first() {
 }
 
 #[test]
+fn a_failure_to_configure_is_told_whole_and_has_a_fix() {
+    let git = "execute_process(COMMAND git describe OUTPUT_VARIABLE TAG";
+    let cases = [
+        ("add_executable(app gone.cu)", "source-missing", "file: gone.cu", "`root`"),
+        ("add_subdirectory(gone)", "source-missing", "\"gone\"", "submodule"),
+        ("find_package(GTest REQUIRED)", "package-missing", "GTest", "`hosts`"),
+        (&format!("{git} COMMAND_ERROR_IS_FATAL ANY)"), "unknown", "execute_process", "`.git`"),
+        (
+            &format!("{git} ERROR_QUIET)\nproject(a VERSION v${{TAG}})"),
+            "unknown",
+            "\"v\"",
+            "`.git`",
+        ),
+        ("message(FATAL_ERROR \"git describe failed\")", "no-repository", "failed", "`args`"),
+    ];
+    let probes = Vec::from_iter((0..cases.len()).map(|at| format!("{{cmake: case{at}}}")));
+    let workspace = Workspace::with_matrix(&format!("{SMALL}probes: [{}]", probes.join(", ")));
+    for (at, (lines, ..)) in cases.iter().enumerate() {
+        let head = "cmake_minimum_required(VERSION 3.20)\nproject(app CXX)";
+        workspace.write(&format!("case{at}/CMakeLists.txt"), format!("{head}\n{lines}\n"));
+    }
+    let outcome = workspace.build(&[]);
+    for (at, (_, cause, message, fix)) in cases.into_iter().enumerate() {
+        let problem = outcome.cell(&format!("case{at}")).problem.as_ref().unwrap();
+        assert_eq!(problem.cause.name(), cause, "{problem:?}");
+        assert!(problem.message.contains(message), "{problem:?}");
+        assert!(problem.fix.as_ref().is_some_and(|it| it.contains(fix)), "{problem:?}");
+    }
+}
+
+#[test]
 fn a_missing_build_system_is_an_error_and_a_bad_entry_is_named() {
     let workspace = with_fixtures(&format!("{SMALL}probes: [{{qmake: plain}}]"));
     let outcome = workspace.build_with(&[], |command| _ = command.env("PATH", "/nonexistent"));
@@ -400,6 +431,8 @@ fn a_missing_build_system_is_an_error_and_a_bad_entry_is_named() {
         ("{make: plain, root: stencil}", "a folder that holds"),
         ("{make: plain, test: [./app, -q]}", "a whole command"),
         ("{cmake: stencil, test: ctest -R good && ./app}", "`&&` would have no effect"),
+        ("{make: plain, test_files: absent.bin}", "absent.bin"),
+        ("{make: plain, test_files: stencil}", "holds no file of the project"),
         ("{make: plain, target: app}", "`targets`"),
         ("{sources: fill.cu, test: ./app}", "`test` is for a project"),
     ] {

@@ -11,7 +11,7 @@ use cuprobe::{
 use crate::{
     building::SMALL,
     gpu::bundle,
-    support::{Ran, Workspace, commands_in},
+    support::{Ran, Workspace, commands_in, repository},
 };
 
 #[test]
@@ -49,6 +49,29 @@ fn the_guides_commands_need_a_lock_and_a_gpu_and_leave_a_record() {
     workspace.type_in("cuprobe build --profile nightly --gpu none --bundle edited").exits(0);
     workspace.type_in("cuprobe run --bundle edited").exits(3);
     assert!(workspace.read("reports/latest/report.md").contains("with uncommitted changes"));
+}
+
+#[test]
+fn the_guides_matrix_holds_until_its_project_loses_its_test() {
+    let page = std::fs::read_to_string(repository().join("docs/release-qualification.md")).unwrap();
+    let matrix = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    let workspace = Workspace::with_matrix(matrix);
+    let untested =
+        "cmake_minimum_required(VERSION 3.20)\nproject(app CUDA)\nadd_executable(app fill.cu)\n";
+    workspace.write("CMakeLists.txt", format!("{untested}enable_testing()\nadd_test(app app)"));
+    let build = |flags: &str, exit| {
+        let line = format!("cuprobe build --profile release --bundle b --format json {flags}");
+        let results = workspace.type_in(&line).exits(exit).json();
+        serde_json::from_value::<Results>(results).unwrap().cells
+    };
+    let statuses = Vec::from_iter(build("--update --host gcc-13", 0).iter().map(|it| it.status));
+    assert_eq!(statuses, [Status::Built, Status::Built, Status::Incompatible, Status::Built]);
+
+    let one = "--toolkit 13.0 --host gcc-13 --archs current";
+    workspace.write("CMakeLists.txt", untested);
+    assert_eq!(build(one, 1)[0].problem.as_ref().unwrap().cause.name(), "no-test");
+    workspace.write("matrix.yaml", matrix.replace("cmake: .", "cmake: ., test: none"));
+    build(one, 0);
 }
 
 #[test]

@@ -4,12 +4,7 @@
 mod pack;
 mod unpack;
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 pub use pack::pack;
 use serde::{Deserialize, Serialize};
@@ -18,22 +13,14 @@ pub use unpack::{UnpackError, unpack};
 use super::{Built, graph::Digest};
 use crate::{
     cuda::version::Version,
-    results::{Labels, Results},
+    results::{Labels, Results, own::MANIFEST},
 };
 
 /// The name of the program, and of the folder that holds it with its libraries.
 pub const SANITIZER: &str = "compute-sanitizer";
 const FORMAT: u32 = 1;
-const MANIFEST: &str = "bundle.json";
 /// Programs of one toolchain are much alike, and this lets the compressor see across 128 MiB.
 const WINDOW_LOG: u32 = 27;
-
-/// Whether the file is a bundle, by its first bytes.
-pub fn is_bundle(path: &Path) -> bool {
-    let mut name = [0; MANIFEST.len()];
-    let read = File::open(path).and_then(|file| zstd::Decoder::new(file)?.read_exact(&mut name));
-    read.is_ok() && name == MANIFEST.as_bytes()
-}
 
 /// What a build left to be run.
 #[derive(Serialize, Deserialize)]

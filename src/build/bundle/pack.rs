@@ -35,6 +35,10 @@ pub fn pack(mut bundle: Bundle, path: &Path) -> io::Result<Vec<(String, Problem)
                 Ok(folder) => {
                     let name = folders.len().to_string();
                     (program.folder, program.library_dirs) = (name.clone().into(), Vec::new());
+                    program
+                        .tests
+                        .iter_mut()
+                        .for_each(|it| it.lack_ignored = !it.ignored.is_empty());
                     folders.insert(name, folder);
                     built.programs.push(program);
                 }
@@ -107,6 +111,10 @@ impl Contents {
             let name = path.strip_prefix(&program.folder).unwrap_or(&path);
             if path.is_dir() {
                 folder.subfolders.push(name.display().to_string());
+                continue;
+            }
+            let is_ignored = program.tests.as_ref().is_some_and(|it| it.ignored.contains_key(name));
+            if is_ignored && name != Path::new(&program.file) {
                 continue;
             }
             folder.files.insert(name.display().to_string(), self.add(&path)?);

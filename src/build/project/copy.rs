@@ -4,7 +4,7 @@
 //! The cell's own folder holds `home`, and below [`Project::HEADROOM`] `source` and `build`.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -14,14 +14,16 @@ use walkdir::WalkDir;
 
 use super::audit;
 use crate::{
-    build::{bundle::is_bundle, graph::Digest, portable::Portable},
+    build::{graph::Digest, portable::Portable},
     probe::{Project, survey},
+    results::own::is_bundle,
     system,
 };
 
 pub const SOURCE: &str = "source";
 pub const BUILD: &str = "build";
 const HOME: &str = "home";
+const NOT_KEPT: &[&str] = &["CMakeFiles", "CMakeCache.txt", "build.ninja"];
 /// When an earlier build's files seem to have been made, so that none is newer than its sources.
 const LONG_AGO: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -47,6 +49,13 @@ pub fn commands(project: &Project, portable: &Portable) -> Vec<String> {
     project.copied.iter().map(command).collect()
 }
 
+/// Where a file of the copy came from, and how it was before the build.
+struct Original {
+    path: PathBuf,
+    stamp: (u64, i64),
+    modified: SystemTime,
+}
+
 pub struct Copy {
     /// The cell's own folder.
     pub outer: PathBuf,
@@ -54,7 +63,9 @@ pub struct Copy {
     pub folder: PathBuf,
     /// The copy of the folder with the build file.
     project: PathBuf,
-    stamps: HashMap<PathBuf, (u64, i64)>,
+    originals: HashMap<PathBuf, Original>,
+    /// The copies of `test_files`, and the folders above them.
+    test_files: HashSet<PathBuf>,
     /// The digest of the build files, unless they may ask for the GPUs at hand.
     pub build_files: Option<Digest>,
 }
@@ -62,7 +73,8 @@ pub struct Copy {
 impl Copy {
     pub fn make(project: &Project, outer: &Path) -> io::Result<Self> {
         let folder = outer.join(Project::HEADROOM);
-        let (mut stamps, mut build_files, mut says_native) = (HashMap::new(), Vec::new(), false);
+        let (mut originals, mut test_files) = (HashMap::new(), HashSet::new());
+        let (mut build_files, mut says_native) = (Vec::new(), false);
         for path in &project.copied {
             for entry in survey::entries(path)? {
                 let copy = folder.join(place(project, entry.path()));
@@ -77,7 +89,14 @@ impl Copy {
                 if is_compiled && audit::is_gpu_program(entry.path()) || is_bundle(entry.path()) {
                     continue;
                 }
-                system::copy_as_writable(entry.path(), &copy)?;
+                match system::copy_as_writable(entry.path(), &copy) {
+                    // Such as the draft of this run's own results.
+                    Err(_) if !entry.path().exists() => continue,
+                    copied => copied?,
+                };
+                if project.is_test_file(entry.path()) {
+                    test_files.extend(copy.ancestors().map(Path::to_owned));
+                }
                 if is_compiled {
                     backdate(&copy)?;
                 }
@@ -87,14 +106,16 @@ impl Copy {
                     says_native |= text.contains("native");
                     build_files.push((copy.display().to_string(), Digest::of_file(&copy)?));
                 }
-                stamps.insert(copy.clone(), system::change_stamp(&fs::metadata(&copy)?));
+                let metadata = fs::metadata(&copy)?;
+                let (stamp, modified) = (system::change_stamp(&metadata), metadata.modified()?);
+                originals.insert(copy, Original { path: entry.into_path(), stamp, modified });
             }
         }
         fs::create_dir(folder.join(BUILD))?;
         fs::create_dir(outer.join(HOME))?;
         let build_files = (!says_native).then(|| Digest::of_value(&build_files));
         let project = folder.join(place(project, project.folder()));
-        Ok(Self { outer: outer.to_owned(), folder, project, stamps, build_files })
+        Ok(Self { outer: outer.to_owned(), folder, project, originals, test_files, build_files })
     }
 
     /// The build's `HOME` and `TMPDIR`.
@@ -145,7 +166,8 @@ impl Copy {
         for entry in self.walk().into_iter().filter_entry(|entry| !is_trial(entry.path())) {
             let entry = entry?;
             let stamp = system::change_stamp(&fs::symlink_metadata(entry.path())?);
-            if entry.file_type().is_file() && self.stamps.get(entry.path()) != Some(&stamp) {
+            let is_original = self.originals.get(entry.path()).is_some_and(|it| it.stamp == stamp);
+            if entry.file_type().is_file() && !is_original {
                 written.push(entry.into_path());
             }
         }
@@ -153,22 +175,47 @@ impl Copy {
     }
 
     /// Keeps what tests may need in `place`. Hidden files stay out, as they may hold credentials.
-    pub fn keep_in(&self, place: &Path) -> io::Result<()> {
+    /// Gives the kept files that came with the sources and are not `unignored`, with their originals.
+    pub fn keep_in(
+        &self,
+        place: &Path,
+        unignored: &HashSet<PathBuf>,
+    ) -> io::Result<BTreeMap<PathBuf, &Path>> {
         let is_needed = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            (!name.starts_with('.') || self.project.starts_with(entry.path()))
-                && !["CMakeFiles", "CMakeCache.txt", "build.ninja"].contains(&&*name)
+            let own = entry.path().ancestors().take_while(|it| !self.project.starts_with(it));
+            let mut names = own.filter_map(Path::file_name).map(|it| it.to_string_lossy());
+            self.test_files.contains(entry.path())
+                || !names.any(|name| name.starts_with('.') || NOT_KEPT.contains(&&*name))
         };
+        let private = self.private_files(unignored)?;
+        let mut ignored = BTreeMap::new();
         // Only a link that leads nowhere cannot be followed here.
         for entry in self.walk().follow_links(true).into_iter().filter_entry(is_needed).flatten() {
-            let kept = place.join(entry.path().strip_prefix(&self.outer).unwrap_or(entry.path()));
+            let name = entry.path().strip_prefix(&self.outer).unwrap_or(entry.path());
             if entry.file_type().is_dir() {
-                fs::create_dir(kept)?;
+                fs::create_dir(place.join(name))?;
             } else if entry.file_type().is_file() {
-                system::link_or_copy(&entry.path().canonicalize()?, &kept)?;
+                let real = entry.path().canonicalize()?;
+                system::link_or_copy(&real, &place.join(name))?;
+                ignored.extend(private.get(&real).map(|&original| (name.to_owned(), original)));
             }
         }
-        Ok(())
+        Ok(ignored)
+    }
+
+    /// By real path, the originals that git ignores, that no test asks for and that were not rebuilt.
+    fn private_files(&self, unignored: &HashSet<PathBuf>) -> io::Result<HashMap<PathBuf, &Path>> {
+        let mut private = HashMap::new();
+        for (copy, original) in &self.originals {
+            if !unignored.contains(&original.path)
+                && !self.test_files.contains(copy)
+                && let Ok(modified) = fs::metadata(copy).and_then(|it| it.modified())
+                && [original.modified, SystemTime::UNIX_EPOCH + LONG_AGO].contains(&modified)
+            {
+                private.insert(copy.canonicalize()?, original.path.as_path());
+            }
+        }
+        Ok(private)
     }
 }
 

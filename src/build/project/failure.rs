@@ -18,6 +18,8 @@ const EFFECTS_OF_RACES: &[Known] = &[
     Known::UndefinedSymbol,
     Known::IoFault,
     Known::NoGpuCode,
+    // It may only have stood before the real error.
+    Known::NoRepository,
 ];
 
 const WANT_OF_A_GPU: &[Known] = &[
@@ -27,6 +29,15 @@ const WANT_OF_A_GPU: &[Known] = &[
     Known::DriverBroken,
     Known::NoDevice,
 ];
+
+const NO_GIT: &str = "The copy that a cell builds in has no `.git`: let the project take its version from a variable, and set that under `args`.";
+
+/// Its complaint is often silenced, and only the empty answer shows.
+fn asks_git(session: &Session, log: &str) -> bool {
+    let text = std::fs::read_to_string(&session.project.file).unwrap_or_default();
+    log.contains("not a git repository")
+        || ["GIT_EXECUTABLE", "git describe", "git rev-parse"].iter().any(|it| text.contains(it))
+}
 
 pub fn may_be_a_race(problem: &Problem) -> bool {
     Known::of(problem).is_some_and(|cause| EFFECTS_OF_RACES.contains(&cause))
@@ -48,6 +59,19 @@ pub fn diagnose(session: &Session, log: &str, stage: Option<Stage>) -> Setback {
             setback.problem.with_fix(format!("{OWN_ARCHS} {fix}")).ending_in(Status::Failed)
         }
         Some(Known::ToolkitNotFound) if names_an_nvcc => setback.with_fix(OWN_NVCC),
+        Some(Known::NoRepository) => setback.with_fix(NO_GIT),
+        Some(Known::Unknown)
+            if setback.problem.stage == Stage::Configure && asks_git(session, log) =>
+        {
+            setback.with_fix(format!("The project asks git, which may be the cause. {NO_GIT}"))
+        }
+        Some(Known::SourceMissing) => setback.with_fix(format!(
+            "{fix} If it lies beside the project, name a `root` that holds both."
+        )),
+        Some(Known::PackageMissing) => setback.with_fix(format!(
+            "{fix} Options for CMake go under `args`. For a package under `/usr`, name one of the \
+             machine's own compilers under `hosts`."
+        )),
         Some(Known::HeaderMissing | Known::LibraryMissing) => setback.with_fix(format!(
             "{fix} If it lies beside the project, name a `root` that holds both; if it is under \
              `/usr`, name one of the machine's own compilers under `hosts`."

@@ -7,6 +7,7 @@ mod cmake;
 mod copy;
 mod ctest;
 mod failure;
+mod ignored;
 mod launcher;
 mod make;
 mod seed;
@@ -41,7 +42,7 @@ use crate::{
         status::{Problem, Setback, Stage},
         systems::System,
     },
-    gpu::{Job, Program, Test, Tests},
+    gpu::{GpuChoice, Job, Program, Test, Tests},
     matrix::Cell,
     probe::{Project, Testing},
     results::{Build, CellResult},
@@ -177,14 +178,30 @@ impl Builder {
             _ => Vec::new(),
         };
         session.build.is_program = !list.is_empty();
+        let is_to_run =
+            session.cell.gpu != GpuChoice::None && session.project.testing != Testing::None;
+        if list.is_empty() && is_to_run && self.settings.is_strict {
+            let message = "the project has no test, so nothing of it would run on a GPU, which `strict` does not allow";
+            let fix = "Add a test to CTest, or name a command under `test`. If building is all that you ask of it, write `test: none`.";
+            return Err(Known::NoTest.setback(Stage::Configure, message).with_fix(fix));
+        }
         if list.is_empty() || !self.settings.wants_programs {
             return Ok(None);
         }
         let folder = tempfile::tempdir_in(&self.settings.work)?.keep();
-        copy.keep_in(&folder)?;
+        let ignored = copy.keep_in(&folder, &ignored::unignored(session.project).await)?;
+        let shown = |path: &Path| word(path.strip_prefix(&session.project.root).unwrap_or(path));
+        let ignored = ignored.into_iter().map(|(kept, original)| (kept, shown(original))).collect();
         let (library_folders, mut binaries) = (binaries.library_folders(), binaries.loadable());
         binaries.retain(|name| folder.join(name).exists());
-        let tests = Tests { built_in: word(&copy.outer), binaries, library_folders, list };
+        let tests = Tests {
+            built_in: word(&copy.outer),
+            binaries,
+            library_folders,
+            list,
+            ignored,
+            lack_ignored: false,
+        };
         Ok(Some(program(session, folder, tests)))
     }
 }

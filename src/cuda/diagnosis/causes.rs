@@ -66,6 +66,9 @@ causes! {
         CompilerCheckFailed "compiler-check-failed" "CMake could not build its test program.";
         ArchListInvalid "arch-list-invalid" "The build system has no arch list, or one that it cannot read.";
         CmakeTooOld "cmake-too-old" "This CMake does not know the toolkit, the standard or the project's needs.";
+        PackageMissing "package-missing" "CMake cannot find a package that the project requires.";
+        SourceMissing "source-missing" "A build file names a source or a folder that is not there.";
+        NoRepository "no-repository" "The build asks git about sources that are in no repository, as a project's copy is not.";
         TorchMismatch "torch-mismatch" "An extension's toolchain does not fit the installed PyTorch.";
         LibraryMissing "library-missing" "A library is not linked, or cannot be found.";
         DeviceLinkMissing "device-link-missing" "Relocatable device code was linked without the device link step.";
@@ -86,6 +89,7 @@ causes! {
         OtherToolkit "other-toolkit" "Another toolkit than the cell's made a project's GPU code.";
         OtherHostCompiler "other-host-compiler" "Another host compiler than the cell's made a project's binary.";
         OptionIgnored "option-ignored" "A CMake project's own settings undo an option. It is a warning if they do so for only some sources, or if the project compiles CUDA by rules of its own.";
+        NoTest "no-test" "Under `strict`, a project has no test, and does not say `test: none`.";
         TestsNotListed "tests-not-listed" "The arguments of `ctest` choose no test.";
         TestNotBuilt "test-not-built" "The program of one of CTest's tests does not exist.";
         WrongResult "wrong-result" "A probe's check did not hold, or a test's output or outcome is not what CTest expects.";

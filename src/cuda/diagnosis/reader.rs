@@ -77,6 +77,8 @@ struct CmakeError {
     margin: usize,
     number: u64,
     paragraph: String,
+    /// The line of the error's clues, while their sentence may go on.
+    unfinished: Option<u64>,
 }
 
 /// Takes a log in pieces of any size, in bounded memory.
@@ -170,11 +172,13 @@ impl Reader {
             let has_ended = own.starts_with(|first: char| first != ' ');
             self.end_paragraph();
             self.cmake.take_if(|_| has_ended);
+            self.continue_sentence(own, true);
         }
         if text.contains("CMake Error") && line::without_prefix(text).starts_with("CMake Error") {
             let margin = text.find("CMake Error").unwrap_or(0);
             let paragraph = text[margin..].trim_end().to_owned();
-            self.cmake = Some(CmakeError { margin, number: self.line_number, paragraph });
+            let number = self.line_number;
+            self.cmake = Some(CmakeError { margin, number, paragraph, unfinished: Some(number) });
         } else {
             self.scan(text, self.line_number);
         }
@@ -183,7 +187,27 @@ impl Reader {
     fn end_paragraph(&mut self) {
         if let Some(cmake) = &mut self.cmake {
             let (paragraph, number) = (std::mem::take(&mut cmake.paragraph), cmake.number);
+            if cmake.unfinished != Some(number) {
+                self.continue_sentence(&paragraph, false);
+            }
             self.scan(&paragraph, number);
+        }
+    }
+
+    /// CMake sets names apart in mid-sentence: "Cannot find source file:", and below it the file.
+    fn continue_sentence(&mut self, text: &str, is_set_apart: bool) {
+        let text = text.trim();
+        let is_open = |cmake: &&mut CmakeError| cmake.unfinished.is_some() && !text.is_empty();
+        let Some(cmake) = self.cmake.as_mut().filter(is_open) else { return };
+        let number = cmake.unfinished.take();
+        let clues = self.clues.iter_mut().rev().skip_while(|clue| Some(clue.number) > number);
+        for Clue { line, .. } in clues.take_while(|clue| Some(clue.number) == number) {
+            let goes_on =
+                is_set_apart || line.text.ends_with(':') || text.starts_with(char::is_lowercase);
+            if goes_on && line.text.len() < LONGEST_LINE {
+                line.text.extend([" ", text]);
+                cmake.unfinished = number;
+            }
         }
     }
 

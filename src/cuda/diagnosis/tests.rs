@@ -48,6 +48,23 @@ fn each_sample_gets_its_status_stage_cause_and_fix() {
 }
 
 #[test]
+fn a_cmake_error_is_quoted_to_the_end_of_its_sentence() {
+    for (body, end) in [
+        ("Cannot find source file:\n\n    a.cu\n\n  Tried extensions .c\n\n    x", "file: a.cu"),
+        (
+            "Target links to:\n\n    a::b\n\n  but it was not found.",
+            "to: a::b but it was not found.",
+        ),
+        ("It failed.\n\n  Another matter:\n\n    x", "It failed."),
+        ("Give one of:\n-- Configuring\n    x", "Give one of:"),
+    ] {
+        let log = format!("CMake Error at CMakeLists.txt:1 (f):\n  {body}\n");
+        let message = diagnose(&log, &Context::default()).problem.message;
+        assert!(message.ends_with(end), "{message}");
+    }
+}
+
+#[test]
 fn a_refusal_is_incompatible_only_when_the_configuration_asked_for_it() {
     let word = |key, word: &str| options(key, Value::Word(word.into()));
     for (log, own, verbatim) in [

@@ -135,5 +135,20 @@ pub const SIGNS: &[super::Sign] = signs! {
             => Say("Pass `-DCMAKE_CUDA_ARCHITECTURES=80`, or your own list, in a fresh build folder. If it was set, check that nvcc works with this host compiler.");
         CompilerCheckFailed by Cmake: ["CUDA compiler"]
             => Say("Compile an empty `.cu` file with the same nvcc and host compiler to see why; `-DCMAKE_CUDA_HOST_COMPILER` chooses another host.");
+        PackageMissing by Cmake: ["Could NOT find", "package configuration file provided by", "configuration file for package"]
+            r"Could NOT find ([\w+-]+)|(?:provided by|for package) '([^']+)'"
+            => Say("Install the development package of {1}, in a version that the project takes. If it is installed, pass its folder as `-DCMAKE_PREFIX_PATH`; or turn off the part of the project that needs it.");
+        PackageMissing by Cmake: ["required package was not found", "required packages were not found"]
+            => Say("Install the development package that `pkg_check_modules` asks for, or put the folder of its `.pc` file on `PKG_CONFIG_PATH`.");
+        SourceMissing by Cmake: ["Cannot find source file", "which is not an existing directory", "The source directory"]
+            r"Cannot find source file|add_subdirectory"
+            => Say("Correct the name, or add what is missing; a submodule needs `git submodule update --init`.");
+        NoRepository by Cmake: ["git", "Git"] r"(?i)\bgit (?:describe|rev-parse|log)\b|not a git repository"
+            => Say("Build in a git checkout, or give the project its version in another way, such as a `-D` variable.");
+    }
+    // Many builds ask git, and carry on without its answer.
+    Hearsay => {
+        NoRepository at Configure by Outsider: ["not a git repository"] r"^fatal: "
+            => Say("Build in a git checkout, or give the project its version in another way, such as a variable.");
     }
 };
