@@ -16,7 +16,7 @@ use super::{
 use crate::{
     build::Built,
     gpu::GpuChoice,
-    results::{Labels, Mode, Named, Results, diff::Threshold},
+    results::{Labels, Mode, Named, Results, diff::Threshold, digest_of_ids},
     run::{self, Baseline, Gpus, Source, sanitizer},
     system,
 };
@@ -120,6 +120,7 @@ impl Args {
             labels.iter().any(|cell| named.labels.iter().any(|it| it == cell.on(named.axis)))
         };
         bundle.results.request.named.retain(|named| flags.axes().is_empty() || is_selected(named));
+        bundle.results.request.planned = Some(digest_of_ids(labels.iter().map(|it| it.id())));
         bundle.retain(is_due);
         gpus.sanitizer = bundle.sanitizer;
         let request = &mut bundle.results.request;

@@ -31,7 +31,7 @@ pub enum MergeError {
     )]
     MixedUnderStrict(String),
     #[error(
-        "a run and its retry were not both compared with the baseline: give `report` that --baseline"
+        "only some of these results were compared with the baseline: give `report` that --baseline"
     )]
     PartlyCompared,
     #[error("the retry of {0} is older than the results that it should repeat")]
@@ -91,7 +91,7 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
                 return Err(MergeError::PartlyCompared);
             }
         }
-        join_baselines(&mut merged.baseline, part.baseline, &added, is_retry);
+        join_baselines(&mut merged.baseline, part.baseline, &cells, &added, is_retry);
         for (id, cell) in added {
             match cells.entry(id) {
                 Entry::Vacant(place) => _ = place.insert(cell),
@@ -118,14 +118,13 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     Ok(Results { audit, baseline, ..merged })
 }
 
-/// A retry comes after what began before it, and replaces nothing later. Otherwise results with
-/// no baseline come later, so that no other's baseline forgives their failures.
+/// A retry comes after what began before it, and replaces nothing later.
 fn put_in_order(parts: &mut [Results]) -> Result<(), MergeError> {
     let retries = parts.iter().filter(|part| part.request.retry);
     let retries: Vec<String> = retries.map(|retry| retry.started.clone()).collect();
     parts.sort_by_cached_key(|part| {
         let retries_before = retries.iter().filter(|&started| *started < part.started).count();
-        (retries_before, part.request.retry, part.baseline.is_none())
+        (retries_before, part.request.retry)
     });
     match parts.first() {
         Some(first) if first.request.retry && retries.len() < parts.len() => {
@@ -136,15 +135,14 @@ fn put_in_order(parts: &mut [Results]) -> Result<(), MergeError> {
 }
 
 fn is_still_partial(parts: &[Results]) -> Result<bool, MergeError> {
+    let is_gated = parts.iter().any(|part| part.baseline.is_some());
     let mut partial = false;
     for part in parts.iter().filter(|part| part.partial) {
-        match part.finished_by(parts) {
-            None => partial = true,
+        if !part.is_finished_by(parts) {
+            partial = true;
+        } else if is_gated && part.baseline.is_none() {
             // A run is compared at its end, so the cells that it finished would escape the gate.
-            Some(retry) if retry.baseline.is_some() && part.baseline.is_none() => {
-                return Err(MergeError::PartlyCompared);
-            }
-            Some(_) => {}
+            return Err(MergeError::PartlyCompared);
         }
     }
     Ok(partial)
@@ -242,17 +240,24 @@ fn join_requests(merged: &mut Request, other: &Request) -> Result<(), MergeError
     Ok(())
 }
 
+/// Neither side's baseline forgives what failed on the other, unless a retry replaces that.
 fn join_baselines(
     merged: &mut Option<Comparison>,
-    other: Option<Comparison>,
+    mut other: Option<Comparison>,
     cells: &Cells,
+    added: &Cells,
     is_retry: bool,
 ) {
-    let is_forgiven = |id: &String| other.as_ref().is_some_and(|it| it.forgiven.contains(id));
+    let is_to_blame = |id: &String, cells: &Cells, baseline: &Option<Comparison>| {
+        cells.get(id).is_some_and(|cell| cell.status == Status::Failed)
+            && baseline.as_ref().is_none_or(|it| !it.forgiven.contains(id))
+    };
+    if let Some(other) = other.as_mut().filter(|_| !is_retry) {
+        other.forgiven.retain(|id| !is_to_blame(id, cells, merged));
+    }
     if let Some(merged) = merged {
-        for cell in cells.values().filter(|it| it.status == Status::Failed && !is_forgiven(&it.id))
-        {
-            merged.forgiven.remove(&cell.id);
+        for id in added.keys().filter(|id| is_to_blame(id, added, &other)) {
+            merged.forgiven.remove(id);
         }
     }
     let Some(other) = other else { return };

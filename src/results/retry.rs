@@ -54,9 +54,9 @@ pub fn digest_of_ids(ids: impl IntoIterator<Item = String>) -> String {
 }
 
 impl Results {
-    /// The retry among `parts` with which these interrupted results lack nothing any more.
-    pub(super) fn finished_by<'a>(&self, parts: &'a [Self]) -> Option<&'a Self> {
-        let planned = self.request.planned.as_ref()?;
+    /// Whether, with the retries among `parts`, these interrupted results lack nothing any more.
+    pub(super) fn is_finished_by(&self, parts: &[Self]) -> bool {
+        let Some(planned) = &self.request.planned else { return false };
         let carries_on = |part: &&Self| {
             part.request.retry
                 && part.request.planned.as_ref() == Some(planned)
@@ -64,10 +64,10 @@ impl Results {
                 && (self.request.build_only || !part.request.build_only)
         };
         let retries = || parts.iter().filter(carries_on);
-        let last = retries().rfind(|retry| !retry.partial && !retry.cells.is_empty())?;
+        let has_ended = retries().any(|retry| !retry.partial && !retry.cells.is_empty());
         // What an interrupted retry did not reach, the run that it repeats answers for.
-        if self.request.retry {
-            return Some(last);
+        if !has_ended || self.request.retry {
+            return has_ended;
         }
         let all = || retries().chain([self]);
         let models: &Models =
@@ -82,6 +82,6 @@ impl Results {
                 || wanted.iter().all(ran_on)
         };
         let finished = all().flat_map(|part| &part.cells).filter(is_finished);
-        (digest_of_ids(finished.map(|cell| cell.id.clone())) == *planned).then_some(last)
+        digest_of_ids(finished.map(|cell| cell.id.clone())) == *planned
     }
 }

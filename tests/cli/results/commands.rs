@@ -193,6 +193,14 @@ fn a_retry_finishes_a_real_run_and_a_copy_of_latest_is_left_alone() {
     assert!(workspace.cuprobe(&["report", "cut", "rest"]).exits(2).stderr.contains("--baseline"));
     workspace.cuprobe(&["report", "cut", "rest", "--baseline=reports/latest"]).exits(0);
 
+    workspace.cuprobe(&["build", "--bundle=both", "--out=built"]).exits(0);
+    let run_one = ["run", "--bundle=both", "--probe=other"];
+    workspace.cuprobe(&[&run_one[..], &["--out=one"]].concat()).exits(0);
+    let one = Results::load(workspace.path("one")).unwrap();
+    Results { partial: true, cells: Vec::new(), ..one }.save(workspace.path("cut")).unwrap();
+    workspace.cuprobe(&[&run_one[..], &["--retry=cut", "--out=rest"]].concat()).exits(0);
+    workspace.cuprobe(&["report", "cut", "rest"]).exits(0);
+
     assert!(workspace.cuprobe(&["run"]).exits(2).stderr.contains("latest is a folder"));
     assert_eq!(std::fs::read_dir(workspace.path("reports")).unwrap().count(), 1);
 }

@@ -193,6 +193,8 @@ fn an_interrupted_run_is_whole_once_a_retry_has_finished_all_that_it_lacked() {
     }
     let compared = gated(&results([passed(CELL)]), rest());
     assert_eq!(merge(vec![first(), compared]), Err(MergeError::PartlyCompared));
+    let other_shard = gated(&results([passed(CELL)]), results([passed("1 h c")]));
+    assert_eq!(merge(vec![first(), rest(), other_shard]), Err(MergeError::PartlyCompared));
 }
 
 #[test]
@@ -244,4 +246,16 @@ fn a_cure_that_was_not_compared_with_the_baseline_asks_for_it() {
     let first = || gated(&results([passed(CELL)]), results([failed(CELL)]));
     assert_eq!(merge(vec![first(), retry(passed(CELL))]), Err(MergeError::PartlyCompared));
     assert_eq!(conclusion([first(), retry(failed(CELL))]), Conclusion::DoesNotHold);
+}
+
+#[test]
+fn a_baseline_forgives_no_failure_of_other_results_whenever_they_began() {
+    let at = |hour, results| Results { started: format!("2027-01-01T0{hour}:00:00Z"), ..results };
+    let crashing = |gpu| results([ran(CELL, [crash(gpu)]), ran("1 h b", [pass(gpu)])]);
+    let known = |hour| at(hour, gated(&crashing(H100), crashing(H100)));
+    assert_eq!(conclusion([known(1), known(2)]), Conclusion::Holds);
+    for hour in [1, 4] {
+        let parts = [known(hour), at(2, crashing(A100)), at(3, retry(ran("1 h b", [pass(A100)])))];
+        assert_eq!(conclusion(parts), Conclusion::DoesNotHold, "{hour}");
+    }
 }
