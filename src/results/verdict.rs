@@ -129,7 +129,8 @@ struct Judge<'a> {
 /// How a cell ended on the GPUs that one rule, or none, speaks for.
 struct Ending<'a> {
     status: Status,
-    cause: Option<&'a Cause>,
+    /// Each GPU and each check can end so for a cause of its own.
+    causes: Vec<&'a Cause>,
     rule: Option<&'a Expectation>,
 }
 
@@ -151,12 +152,14 @@ impl<'a> Judge<'a> {
         }
         let strict = results.request.strict;
         let forgiven = results.baseline.as_ref().is_some_and(|it| it.forgiven.contains(&cell.id));
-        for Ending { status, cause, rule } in self.endings(cell) {
+        for Ending { status, causes, rule } in self.endings(cell) {
             match rule {
                 Some(rule) if !allows(rule, status, results.only_builds(cell)) => {
                     self.refuse(unexpected(rule, status), blamed);
                 }
-                Some(rule) if let Some(cause) = cause.filter(|it| !allows_cause(rule, it)) => {
+                Some(rule)
+                    if let Some(cause) = causes.iter().find(|it| !allows_cause(rule, it)) =>
+                {
                     let expected: Vec<&str> = rule.cause.iter().map(Cause::name).collect();
                     let expected = expected.join(" or ");
                     self.refuse(format!("{status} by {cause}, but expected by {expected}"), blamed);
@@ -189,11 +192,20 @@ impl<'a> Judge<'a> {
 
     /// Each GPU answers to the last rule that selects it; GPUs with the same rule combine.
     fn endings(&self, cell: &'a CellResult) -> Vec<Ending<'a>> {
-        let ending = |status, problem: &'a Option<Problem>, gpu: Option<&Gpu>| {
+        let ending = |status, problem: &'a Option<Problem>, gpus: &[&Gpu]| {
             let cause = problem.as_ref().map(|problem| &problem.cause);
             let for_needs = status == Status::Skipped && cause == Some(&Cause::NEEDS_NOT_MET);
+            let is_on_gpus =
+                |run: &Run| gpus.is_empty() || gpus.iter().any(|it| it.uuid == run.gpu);
+            let alike = cell
+                .runs
+                .iter()
+                .filter(|run| run.counts() && run.status == status && is_on_gpus(run));
+            let of_runs = alike.flat_map(|run| &run.problem).map(|problem| &problem.cause);
+            let causes = cause.into_iter().chain(of_runs).collect();
+            let gpu = gpus.first().copied();
             let mut rules = cell.expect.iter().filter(|rule| self.selects(rule, gpu));
-            Ending { status, cause, rule: rules.rfind(|rule| rule.names_probe || !for_needs) }
+            Ending { status, causes, rule: rules.rfind(|rule| rule.names_probe || !for_needs) }
         };
         let mut gpus_by_rule: BTreeMap<Option<usize>, Vec<&Gpu>> = BTreeMap::new();
         if !self.results.only_builds(cell) && cell.expect.iter().any(|rule| !rule.gpu.is_empty()) {
@@ -203,15 +215,15 @@ impl<'a> Judge<'a> {
             }
         }
         if gpus_by_rule.len() <= 1 {
-            let gpu = gpus_by_rule.values().next().map(|gpus| gpus[0]);
-            return vec![ending(cell.status, &cell.problem, gpu)];
+            let gpus = gpus_by_rule.into_values().next().unwrap_or_default();
+            return vec![ending(cell.status, &cell.problem, &gpus)];
         }
         let on_gpus = |gpus: &Vec<&Gpu>| {
             let runs = cell.runs.iter().filter(|run| gpus.iter().any(|gpu| gpu.uuid == run.gpu));
             match deciding(runs) {
-                Some(run) => ending(run.status, &run.problem, Some(gpus[0])),
-                None if cell.runs.is_empty() => ending(cell.status, &cell.problem, Some(gpus[0])),
-                None => ending(Status::Built, &None, Some(gpus[0])),
+                Some(run) => ending(run.status, &run.problem, gpus),
+                None if cell.runs.is_empty() => ending(cell.status, &cell.problem, gpus),
+                None => ending(Status::Built, &None, gpus),
             }
         };
         gpus_by_rule.values().map(on_gpus).collect()

@@ -232,3 +232,16 @@ fn a_rule_with_a_cause_excuses_no_other_and_reports_give_its_reason() {
         }
     }
 }
+
+#[test]
+fn an_expected_cause_on_one_gpu_hides_no_other_cause_on_another() {
+    let wrong = ending(A100, Mode::Normal, Failed, "wrong-result");
+    let crashes =
+        |gpus| Expectation { cause: vec![Cause::named("crash")], ..rule(&[Failed], gpus) };
+    let judged = |on_a100: &Run, rules: &[Expectation]| {
+        of(expecting(ran(CELL, [crash(H100), on_a100.clone()]), rules.to_vec()))
+    };
+    assert_eq!(judged(&crash(A100), &[crashes(&[])]), Holds);
+    assert_eq!(judged(&wrong, &[crashes(&[])]), DoesNotHold);
+    assert_eq!(judged(&wrong, &[rule(&[Failed], &[]), crashes(&["H100"])]), Holds);
+}
