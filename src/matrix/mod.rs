@@ -70,7 +70,9 @@ impl Cell {
         let of_parts = self.probe.parts.iter().map(|part| &part.options);
         let libraries = of_parts.chain([&*self.options]).flat_map(|it| it.list(Key::Libraries));
         let libraries = libraries.chain(self.probe.project.iter().flat_map(|it| &it.libraries));
-        let included = self.probe.included.iter().map(|&name| name.to_owned());
+        // An include may be under an `#if`, so of a machine's own toolkit the compiler decides.
+        let is_packaged = !matches!(*self.toolkit, ToolkitSpec::Path(_));
+        let included = self.probe.included.iter().filter(|_| is_packaged).map(|&it| it.to_owned());
         Wanted {
             toolkit: (*self.toolkit).clone(),
             host: (*self.host).clone(),

@@ -30,6 +30,16 @@ fn a_probe_adds_to_its_variant() {
 }
 
 #[test]
+fn an_include_asks_nothing_of_a_machines_own_toolkit() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "#ifdef TRACE\n#include <nvtx3/nvToolsExt.h>\n#endif";
+    std::fs::write(folder.path().join("traced.cu"), source).unwrap();
+    let folder = folder.path().display();
+    let cells = product(&format!("toolkits: [12.4, {folder}]\nprobes: {folder}/traced.cu")).cells;
+    assert_eq!(Vec::from_iter(cells.iter().map(|cell| cell.wanted().libraries.len())), [1, 0]);
+}
+
+#[test]
 fn rules_reach_their_cells_in_order() {
     let cells = product(
         "toolkits: [12.4, 13.0]\nprobes: saxpy\nexpect:\n- {status: [passed, Built]}\n\
