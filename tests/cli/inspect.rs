@@ -128,6 +128,18 @@ fn the_gate_holds_only_where_every_unit_runs() {
 }
 
 #[test]
+fn what_binutils_add_or_strip_on_purpose_is_no_damage() {
+    let workspace = workspace();
+    for program in ["relocatable", "only_ptx"] {
+        workspace.type_in(&format!("objcopy --remove-section __nv_relfatbin {program}")).exits(0);
+    }
+    workspace.type_in("ar rc --record-libdeps=-lm noted.a kernels.o").exits(0);
+    inspect(&workspace, "relocatable noted.a --covers sm_80").exits(0);
+    inspect(&workspace, "relocatable --covers sm_90 --driver 550").exits(1);
+    inspect(&workspace, "only_ptx --covers sm_80 --driver 550").exits(2);
+}
+
+#[test]
 fn no_gpu_code_is_no_pass() {
     let workspace = workspace();
     workspace.write("empty/README", "nothing");

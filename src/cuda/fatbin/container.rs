@@ -14,6 +14,8 @@ use super::{
 use crate::cuda::arch::Code;
 
 const CUDA_MACHINE: u64 = 190;
+/// The text that `ar --record-libdeps` adds to an archive.
+const LIBRARY_DEPENDENCIES: &str = "__.LIBDEP";
 const BIG_WINDOWS_OBJECT: &[u8] = b"\0\0\xff\xff";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,6 +128,9 @@ fn archive(region: Region) -> Result<Vec<Unit>> {
     for member in archive.members() {
         let member = member?;
         let name = String::from_utf8_lossy(member.name()).into_owned();
+        if name == LIBRARY_DEPENDENCIES {
+            continue;
+        }
         let (offset, size) = member.file_range();
         let found = (region.part(offset, size, "it"))
             .and_then(|member| single_file(format(member)?.ok_or(Error::Foreign)?, member));

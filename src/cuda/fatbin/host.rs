@@ -53,9 +53,7 @@ pub(super) fn units(region: Region) -> Result<Vec<Unit>> {
     }
     let mut wrappers = wrappers(&file)?;
     let (registered, found) = (wrappers.len(), executable.len() + relocatable.len());
-    if found < registered {
-        return Err(damaged(format!("it registers {registered} fatbins, and holds {found}")));
-    } else if found == 0 {
+    if (registered, found) == (0, 0) {
         return Ok(Vec::new());
     }
     // An object's pointers are not filled in yet.
@@ -65,8 +63,16 @@ pub(super) fn units(region: Region) -> Result<Vec<Unit>> {
     let mut relocatable: Vec<Unit> = relocatable.into_iter().map(|(_, unit)| unit).collect();
     let device_linked: HashSet<u64> =
         wrappers.iter().filter(|it| it.is_device_linked).map(|it| it.fatbin).collect();
-    let images: Vec<_> =
+    let mut images: Vec<_> =
         executable.iter_mut().filter(|(at, _)| device_linked.contains(at)).collect();
+    if found < registered {
+        if images.iter().all(|(_, image)| image.is_stub) {
+            return Err(damaged(format!("it registers {registered} fatbins, and holds {found}")));
+        }
+        // Parts may be stripped after their device link, as PyTorch does with NCCL's. The image
+        // still runs, and the driver cannot link it again.
+        images.clear();
+    }
     // A link that had only PTX to work with leaves an empty image, and all the work to the driver.
     let is_left_to_driver = images.iter().all(|(_, image)| image.is_stub)
         && relocatable.iter().any(|part| !part.is_stub);
