@@ -50,8 +50,8 @@ impl Watcher<'_> {
     /// For gcc or clang when it preprocesses or compiles.
     pub async fn compile(&self, step: &Step, keep: Keep) -> Result<Arc<Made>, Fault> {
         let mut listing = step.clone();
-        // It would leave system headers out of the list.
-        listing.args.retain(|arg| arg != "-MMD");
+        // One would leave system headers out of the list, and the other hand it to the assembler.
+        listing.args.retain(|arg| arg != "-MMD" && arg != "-pipe");
         // On standard output, the rules of clang's device and host passes all survive.
         listing.args.extend(["-MD", "-MF", "-"].map(str::to_owned));
         let watch = async |finished: &mut Finished| {

@@ -5,7 +5,7 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime},
 };
 
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl FileHashes {
         let metadata = fs::metadata(path)?;
         let (inode, nanoseconds) = system::change_stamp(&metadata);
         let stamp = Stamp(inode, nanoseconds, metadata.len());
-        let stamped = UNIX_EPOCH + Duration::from_nanos(nanoseconds.unsigned_abs());
+        let stamped = system::changed_at(&metadata);
         // An install that links to the same package file moves the stamp, and not the content.
         let changed =
             if system::has_other_names(&metadata) { metadata.modified()? } else { stamped };

@@ -4,9 +4,19 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-use std::{io, path::Path};
+use std::{
+    fs::Metadata,
+    io,
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
 pub use platform::*;
+
+/// When a file really last changed, whatever date it was given.
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(change_stamp(metadata).1.unsigned_abs())
+}
 
 /// Some file systems have no links, and most refuse one to another user's file.
 pub fn link_or_copy(file: &Path, link: &Path) -> io::Result<()> {

@@ -60,6 +60,18 @@ fn files_that_only_look_new_and_verdicts_with_their_warnings_come_from_the_cache
 }
 
 #[test]
+fn neither_an_archive_nor_a_pipe_nor_a_folder_that_is_dated_ahead_defeats_the_cache() {
+    let keys = "parts: [{sources: [ahead/part.cpp], output: static, host_flags: [-pipe]}]";
+    let workspace = saying(keys, "#define VALUE 1");
+    workspace.write("ahead/part.h", "");
+    workspace.write("ahead/part.cpp", "#include \"part.h\"\n");
+    workspace.type_in("touch -d tomorrow ahead").exits(0);
+    assert_eq!(says(&workspace), "1");
+    let warm = workspace.build(&[]).all_built();
+    assert!(ran_nothing(&warm), "{}", warm.stderr);
+}
+
+#[test]
 fn a_header_changed_behind_its_size_and_time() {
     let workspace = saying("", "#include \"value.h\"");
     let write = |content: &str| {

@@ -13,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Memo, Store};
-use crate::cache::FileHashes;
+use crate::{cache::FileHashes, system};
 
 /// What a step read, and what it may have looked for.
 #[derive(Debug, Default)]
@@ -186,11 +186,7 @@ impl Outside {
             Some(Arc::new(Listing {
                 is_link: is_link.collect(),
                 real: folder.canonicalize().ok()?,
-                changed: folder
-                    .metadata()
-                    .and_then(|it| it.modified())
-                    .ok()
-                    .filter(|_| !is_changing),
+                changed: (!is_changing).then_some(system::changed_at(&folder.metadata().ok()?)),
             }))
         };
         match is_changing {

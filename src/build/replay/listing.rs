@@ -126,7 +126,7 @@ impl Listed {
             "ptxas" => (Tool::Assembler, &["-o"]),
             "fatbinary" => (Tool::Packer, &["--create", "--embedded-fatbin"]),
             "nvlink" => (Tool::DeviceLinker, &["-o", "--register-link-binaries"]),
-            "ar" => (Tool::Archiver, &["cr"]),
+            name if name == "ar" || name.ends_with("-ar") => (Tool::Archiver, &["cr"]),
             name if name != host => return None,
             _ if has("-E") => (Tool::Preprocessor, &["-o"]),
             _ if has("-c") => (Tool::HostCompiler, &["-o"]),

@@ -78,8 +78,8 @@ pub async fn replay(tools: &Tools, command: &Step) -> Result<Option<Made>, Fault
         let refusal = Made { log, failed_at, ..Made::clone(&listed) };
         return Ok((own.failed && own.log == refusal.log).then_some(refusal));
     }
-    let Some(listing) = Listing::parse(&listed.log, tools.host_name(), command.inputs.keys())
-    else {
+    let steps = with_archiver(tools, &dry_run, &listed.log).await?;
+    let Some(listing) = Listing::parse(&steps, tools.host_name(), command.inputs.keys()) else {
         return Ok(None);
     };
 
@@ -104,6 +104,19 @@ pub async fn replay(tools: &Tools, command: &Step) -> Result<Option<Made>, Fault
     let replay = Replay { tools, command, listing: &listing, env: Arc::new(env), folder, outcomes };
     // The list itself may hold only for now, as under `-arch=native`.
     Ok(replay.run().await?.map(|made| Made { volatile: made.volatile || listed.volatile, ..made }))
+}
+
+/// nvcc leaves it to a shell to ask the host compiler for its `ar`.
+async fn with_archiver(tools: &Tools, dry_run: &Step, steps: &str) -> Result<String, Fault> {
+    const QUESTION: &str = "-print-prog-name=ar";
+    let program = tools.toolchain.host.compiler.display().to_string();
+    let substitution = format!("`{program} {QUESTION}`");
+    if !steps.contains(&substitution) {
+        return Ok(steps.to_owned());
+    }
+    let question = Step { program, args: vec![QUESTION.to_owned()], ..dry_run.clone() };
+    let answer = tools.watcher().sealed(&question, Keep::WithGraph).await?;
+    Ok(steps.replace(&substitution, answer.log.trim()))
 }
 
 /// `--threads` only has nvcc run its steps side by side, and it cannot list them under it.
