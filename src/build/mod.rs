@@ -64,8 +64,6 @@ pub struct Settings {
     pub direct: bool,
     /// Programs are laid out to be run or packed.
     pub wants_programs: bool,
-    /// A project that is to be run must have a test.
-    pub is_strict: bool,
 }
 
 /// The cells of one configuration, and the programs that hold them.

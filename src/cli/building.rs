@@ -120,7 +120,7 @@ impl BuildFlags {
         planned: &Planned,
         wants_programs: bool,
     ) -> Arc<Builder> {
-        let Planned { plan, portable, toolchains } = planned;
+        let Planned { portable, toolchains, .. } = planned;
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let settings = build::Settings {
             steps: site.cache.folder().join(cache::STEPS),
@@ -129,7 +129,6 @@ impl BuildFlags {
             time_limit: Duration::from_secs(self.compile_timeout),
             direct: self.direct,
             wants_programs,
-            is_strict: plan.request.strict,
         };
         Arc::new(Builder::new(settings, toolchains.clone(), portable.clone(), site.events.clone()))
     }

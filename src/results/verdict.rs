@@ -6,7 +6,10 @@ use globset::{GlobBuilder, GlobMatcher};
 use indexmap::IndexMap;
 
 use super::{Axis, CellResult, Expectation, Gpu, Mode, Named, Results, Run, cell::deciding};
-use crate::cuda::status::{Cause, Problem, Status};
+use crate::cuda::{
+    diagnosis::Known,
+    status::{Cause, Problem, Status},
+};
 
 /// Ordered so that the greatest of a run's reasons decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -179,6 +182,10 @@ impl<'a> Judge<'a> {
         }
         if strict && results.lacks_run(cell) {
             self.refuse("built and not run, which `strict` does not allow", blamed);
+        }
+        let lacks_test = cell.warnings.iter().any(|it| Known::of(it) == Some(Known::NoTest));
+        if strict && lacks_test && !results.only_builds(cell) {
+            self.refuse("a project with no test, which `strict` does not allow", blamed);
         }
         for &mode in results.request.checks.iter().filter(|_| strict) {
             if self.lacks_check(cell, mode) {

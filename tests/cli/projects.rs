@@ -36,9 +36,10 @@ fn write_project(workspace: &Workspace, name: &str, lines: &str) {
     workspace.write(&format!("{name}/CMakeLists.txt"), format!("{head}\n{lines}\n"));
 }
 
-/// The status, the causes of the problem and the warnings, and the code.
+/// The status, the causes of the problem and of the warnings but `no-test`, and the code.
 fn summary(cell: &CellResult) -> String {
     let causes = cell.problem.iter().chain(&cell.warnings).map(|it| it.cause.to_string());
+    let causes = causes.filter(|cause| cause != "no-test");
     let code = cell.code.iter().map(ToString::to_string);
     [cell.status.to_string()].into_iter().chain(causes).chain(code).collect::<Vec<_>>().join(" ")
 }

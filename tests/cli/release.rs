@@ -69,9 +69,13 @@ fn the_guides_matrix_holds_until_its_project_loses_its_test() {
 
     let one = "--toolkit 13.0 --host gcc-13 --archs current";
     workspace.write("CMakeLists.txt", untested);
-    assert_eq!(build(one, 1)[0].problem.as_ref().unwrap().cause.name(), "no-test");
+    assert_eq!(build(one, 0)[0].warnings[0].cause.name(), "no-test");
+    let is_refused =
+        || workspace.type_in("cuprobe run --bundle b").stdout.contains("a project with no test");
+    assert!(is_refused());
     workspace.write("matrix.yaml", matrix.replace("cmake: .", "cmake: ., test: none"));
-    build(one, 0);
+    assert_eq!(build(one, 0)[0].warnings, []);
+    assert!(!is_refused());
 }
 
 #[test]

@@ -180,10 +180,10 @@ impl Builder {
         session.build.is_program = !list.is_empty();
         let is_to_run =
             session.cell.gpu != GpuChoice::None && session.project.testing != Testing::None;
-        if list.is_empty() && is_to_run && self.settings.is_strict {
-            let message = "the project has no test, so nothing of it would run on a GPU, which `strict` does not allow";
+        if list.is_empty() && is_to_run {
+            let message = "the project has no test, so nothing of it runs on a GPU, which fails a `strict` run";
             let fix = "Add a test to CTest, or name a command under `test`. If building is all that you ask of it, write `test: none`.";
-            return Err(Known::NoTest.setback(Stage::Configure, message).with_fix(fix));
+            result.warnings.push(Known::NoTest.problem(Stage::Configure, message).with_fix(fix));
         }
         if list.is_empty() || !self.settings.wants_programs {
             return Ok(None);

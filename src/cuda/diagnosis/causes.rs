@@ -89,7 +89,6 @@ causes! {
         OtherToolkit "other-toolkit" "Another toolkit than the cell's made a project's GPU code.";
         OtherHostCompiler "other-host-compiler" "Another host compiler than the cell's made a project's binary.";
         OptionIgnored "option-ignored" "A CMake project's own settings undo an option. It is a warning if they do so for only some sources, or if the project compiles CUDA by rules of its own.";
-        NoTest "no-test" "Under `strict`, a project has no test, and does not say `test: none`.";
         TestsNotListed "tests-not-listed" "The arguments of `ctest` choose no test.";
         TestNotBuilt "test-not-built" "The program of one of CTest's tests does not exist.";
         WrongResult "wrong-result" "A probe's check did not hold, or a test's output or outcome is not what CTest expects.";
@@ -141,6 +140,7 @@ causes! {
         LtoOffUnderDebug "lto-off-under-debug" "Device LTO is off under `debug`, as in nvcc.";
         LtoUnused "lto-unused" "Device LTO had no effect, since no machine code is linked.";
         CodeDropped "code-dropped" "Code was compiled, and the device link left it out.";
+        NoTest "no-test" "A project has no test, and does not say `test: none`. That fails a `strict` run.";
         CodeExtra "code-extra" "A project built code that was not asked for.";
         DebugCodeInRelease "debug-code-in-release" "A project built `-G` code, and neither `debug` nor `args` asks for a debug build.";
     }
