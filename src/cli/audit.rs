@@ -155,6 +155,7 @@ impl Args {
 
     fn baseline(&self) -> Result<Option<Results>, Stop> {
         let Some(path) = &self.baseline else { return Ok(None) };
+        self.destination.spare("--baseline", path)?;
         let not_an_audit = || Stop::bad_input(format!("{} holds no audit", path.display()));
         Some(load(path)?).filter(|it| it.audit.is_some()).map(Some).ok_or_else(not_an_audit)
     }

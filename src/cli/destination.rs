@@ -37,11 +37,14 @@ pub struct Destination {
 }
 
 impl DestinationFlags {
-    /// Whether the reports would overwrite these results, given as a file or as its folder.
-    pub fn would_replace(&self, results: &Path) -> bool {
+    /// Refuses to overwrite the results that `flag` names, as a file or as its folder.
+    pub fn spare(&self, flag: &str, results: &Path) -> Result<(), Stop> {
         let real = |path: &Path| path.canonicalize().ok();
         let written = self.out.as_ref().and_then(|out| real(&out.join(RESULTS_FILE)));
-        written.is_some() && written == real(&Results::file_at(results))
+        if written.is_some() && written == real(&Results::file_at(results)) {
+            return Err(Stop::bad_input(format!("--out would replace the results of {flag}")));
+        }
+        Ok(())
     }
 
     pub fn check(&self) -> Result<(), Stop> {

@@ -76,7 +76,14 @@ impl MatrixFlags {
     /// Reads the matrix, and writes nothing.
     pub fn read(&self, cache: &Path) -> Result<Matrix, Stop> {
         let overrides = Overrides { gpu: self.gpu()?, ..self.overrides() };
-        Matrix::read(self.matrix.as_deref(), &overrides, cache).map_err(Stop::bad_input)
+        let matrix =
+            Matrix::read(self.matrix.as_deref(), &overrides, cache).map_err(Stop::bad_input)?;
+        if matrix.is_lax_release() {
+            super::output::remark(
+                "this matrix's `release` profile replaces the built-in one, and is not `strict`",
+            );
+        }
+        Ok(matrix)
     }
 
     /// Whether the axis flags choose this cell of a bundle.

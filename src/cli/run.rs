@@ -55,9 +55,7 @@ impl Args {
             path.as_ref().map(Results::load).transpose().map_err(Stop::bad_input)
         };
         for (flag, path) in [("--baseline", &self.baseline), ("--retry", &self.retry)] {
-            if path.as_ref().is_some_and(|path| self.destination.would_replace(path)) {
-                return Err(Stop::bad_input(format!("--out would replace the results of {flag}")));
-            }
+            path.iter().try_for_each(|path| self.destination.spare(flag, path))?;
         }
         let baseline =
             load(&self.baseline)?.map(|results| Baseline { results, threshold: self.threshold });

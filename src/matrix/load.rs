@@ -107,8 +107,7 @@ fn find(named: Option<&Path>) -> Result<Option<PathBuf>, InputError> {
     }
 }
 
-/// A built-in profile lends a user's file its demands, and leaves the file's axes as they are. The
-/// file's own profile of that name keeps each demand that it does not mention.
+/// A built-in profile lends a user's file its demands, and leaves the file's axes as they are.
 fn profile(
     name: &str,
     document: &Document,
@@ -124,13 +123,7 @@ fn profile(
         let axes = Row { gpu: layer.axes.gpu.clone().filter(|_| !names_gpus), ..Row::default() };
         (name, Layer { axes, ..layer })
     };
-    let found = match (find(document), find(&built_in).map(demands)) {
-        (Some((name, own)), Some((_, lent))) => {
-            Some((name, own.over(&Layer { rows: None, exclude: None, expect: None, ..lent })))
-        }
-        (own, lent) => own.or(lent),
-    };
-    found.ok_or_else(|| {
+    find(document).or_else(|| find(&built_in).map(demands)).ok_or_else(|| {
         let flag = Node::from_flag(name, &Source::new("--profile", Path::new("")));
         let known = document.profiles.keys().chain(built_in.profiles.keys());
         flag.place.unknown("profile", name, known.map(String::as_str))

@@ -69,14 +69,14 @@ impl Cell {
     pub fn wanted(&self) -> Wanted {
         let of_parts = self.probe.parts.iter().map(|part| &part.options);
         let libraries = of_parts.chain([&*self.options]).flat_map(|it| it.list(Key::Libraries));
-        let libraries = libraries.chain(self.probe.project.iter().flat_map(|it| &it.libraries));
-        // An include may be under an `#if`, so of a machine's own toolkit the compiler decides.
+        let of_project = self.probe.project.iter().flat_map(|it| &it.libraries).map(String::as_str);
+        // What a file names may be under an `#if`, so of a machine's own toolkit the compiler decides.
         let is_packaged = !matches!(*self.toolkit, ToolkitSpec::Path(_));
-        let included = self.probe.included.iter().filter(|_| is_packaged).map(|&it| it.to_owned());
+        let named = of_project.chain(self.probe.included.iter().copied()).filter(|_| is_packaged);
         Wanted {
             toolkit: (*self.toolkit).clone(),
             host: (*self.host).clone(),
-            libraries: libraries.cloned().chain(included).collect(),
+            libraries: libraries.cloned().chain(named.map(str::to_owned)).collect(),
             clang_compiles_device_code: self.options.compiler() == Compiler::Clang,
             programs: match &self.probe.project {
                 Some(project) if project.system == System::Cmake => &["cmake", "ninja"],
@@ -118,6 +118,12 @@ impl Matrix {
     /// Whether the matrix asks for `--locked`. Without a file there is no lock to hold to.
     pub fn locked(&self) -> bool {
         self.locked && self.has_file
+    }
+
+    /// Whether the file's own `release` profile has taken the place of the strict one.
+    pub fn is_lax_release(&self) -> bool {
+        let is_release = |name: &String| name.eq_ignore_ascii_case("release");
+        self.request.profile.as_ref().is_some_and(is_release) && !self.request.strict
     }
 
     /// Writes the built-in probes and the harness into the cache, where the cells point.

@@ -85,15 +85,11 @@ fn the_release_profile_serves_a_file_that_lacks_it() {
 }
 
 #[test]
-fn a_files_own_release_profile_keeps_the_demands_that_it_does_not_mention() {
+fn a_files_own_release_profile_replaces_only_the_keys_that_it_names() {
     let release = Overrides { profile: Some("release".into()), ..Overrides::default() };
-    let matrix = read("{probes: saxpy, profiles: {release: {toolkits: 13.0}}}", &release);
-    assert!(matrix.locked() && matrix.request.strict);
-    assert_eq!(matrix.request.checks, [Mode::Jit, Mode::Sanitize]);
-    assert_eq!((matrix.rows[0].size(), &matrix.rows[0].gpu), (1, &Some(GpuChoice::All)));
-    let lax = read("profiles: {Release: {gpu: none, strict: no, checks: []}}", &release);
-    assert!(lax.locked() && lax.request.build_only);
-    assert!(!lax.request.strict && lax.request.checks.is_empty());
+    let matrix = read("{gpu: none, profiles: {Release: {probes: saxpy}}}", &release);
+    assert!(matrix.is_lax_release() && !matrix.locked() && matrix.request.build_only);
+    assert!(!read("profiles: {release: {strict: yes}}", &release).is_lax_release());
 }
 
 #[test]
