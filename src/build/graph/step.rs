@@ -83,6 +83,10 @@ impl From<io::Error> for Fault {
     }
 }
 
+/// A larger compile spends little of its time in page faults, and in a virtual machine its
+/// gigabyte of fresh huge pages costs more than it saves.
+const TUNED_BELOW: u64 = 6 << 20;
+
 const SIGKILL: i32 = 9;
 const SIGTERM: i32 = 15;
 
@@ -155,7 +159,8 @@ impl Step {
         keep: Keep,
     ) -> Result<(Finished, Files, SystemTime), Fault> {
         let workshop = &graph.workshop;
-        let slot = workshop.slots.take(self.inputs.values().map(|blob| blob.size).sum()).await;
+        let input_bytes = self.inputs.values().map(|blob| blob.size).sum();
+        let slot = workshop.slots.take(input_bytes).await;
         let fresh = tempfile::tempdir_in(&workshop.settings.work)?;
         let folder = self.folder.as_ref().map_or_else(|| fresh.path().to_owned(), PathBuf::from);
         self.place_inputs(graph, &folder)?;
@@ -168,7 +173,7 @@ impl Step {
         };
         let process = process
             .env([("TMPDIR", fresh.path())])
-            .env(workshop.tuning.get().into_iter().flatten());
+            .env(workshop.tuning.get().filter(|_| input_bytes < TUNED_BELOW).into_iter().flatten());
         let started = SystemTime::now();
         let mut finished = process.env(&*self.env).run(workshop.settings.time_limit).await?;
         drop(slot);
